@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(lamina VERSION 0.1.0 DESCRIPTION "Trains multilayer perceptrons on GPUs and CPUs"
+        LANGUAGES CXX)
+
+option(LAMINA_CUDA "Build the CUDA backend; OFF gives a CPU-only library" ON)
+option(LAMINA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(LAMINA_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(LAMINA_WERROR "Treat compiler warnings as errors" OFF)
+set(LAMINA_GPU_TEST_LAUNCHER "" CACHE STRING
+    "A command that the GPU tests run under, such as a simulator or compute-sanitizer")
+
+include(cmake/settings.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(src)
+if(LAMINA_CUDA)
+  include(cmake/cuda.cmake)
+  add_subdirectory(kernels)
+  add_subdirectory(src/backend/cuda)
+endif()
+if(LAMINA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(LAMINA_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

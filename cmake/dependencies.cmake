@@ -1,0 +1,14 @@
+# The host libraries that lamina builds on. scripts/setup installs them all.
+
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_path(LAMINA_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
+
+# Found by hand, because Debian's package file for oneDNN demands OpenCL headers.
+find_path(LAMINA_DNNL_INCLUDE oneapi/dnnl/dnnl.hpp REQUIRED)
+find_library(LAMINA_DNNL_LIBRARY dnnl REQUIRED)

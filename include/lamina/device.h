@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lamina/export.h"
+
+namespace lamina {
+
+/// Where work runs.
+struct Device {
+  enum class Kind { automatic, cpu, cuda, reference };
+
+  Kind kind = Kind::automatic;
+  int index = 0;           ///< Which GPU.
+  void* stream = nullptr;  ///< A cudaStream_t to queue on. Null: one that lamina makes.
+  int threads = 0;         ///< The most CPU threads to use. 0: all that this process may use.
+
+  /// The first GPU where there is one and the job repays starting it; otherwise the CPU.
+  static Device automatic() { return {}; }
+  static Device cpu(int threads = 0) { return {.kind = Kind::cpu, .threads = threads}; }
+  static Device cuda(int index = 0, void* stream = nullptr) { return {Kind::cuda, index, stream}; }
+  /// Plain loops in double precision: slow, and the judge of the other two.
+  static Device reference() { return {.kind = Kind::reference}; }
+};
+
+/// The type that matrix products take their operands in. Sums and weights are always float32.
+enum class Precision { fp32, tf32, bf16, fp16 };
+
+/// How a step is mapped to kernels.
+enum class Path { automatic, layered };
+
+/// What was chosen for a job, and why.
+struct Placement {
+  Device device;  ///< Never automatic. On the CPU, `threads` is filled in.
+  Precision precision = Precision::fp32;
+  Path path = Path::layered;
+  std::string hardware = {};  ///< The card's name, or the CPU's instruction set and threads.
+  std::string reason = {};    ///< Why this device; empty where the caller named it.
+};
+
+struct DeviceInfo {
+  Device device;
+  std::string hardware;
+  std::vector<Precision> precisions;
+};
+
+/// The CPU, the reference and every usable GPU. This starts CUDA where it is installed.
+LAMINA_API std::vector<DeviceInfo> devices();
+
+/// "auto", "cpu", "cuda", "cuda:N" or "reference".
+LAMINA_API Device parse_device(std::string_view text);
+LAMINA_API Precision parse_precision(std::string_view text);
+LAMINA_API Path parse_path(std::string_view text);
+
+LAMINA_API std::string to_string(const Device& device);
+LAMINA_API std::string_view name(Precision precision);
+LAMINA_API std::string_view name(Path path);
+
+}  // namespace lamina

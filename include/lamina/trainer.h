@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "lamina/data.h"
+#include "lamina/device.h"
+#include "lamina/export.h"
+#include "lamina/loss.h"
+#include "lamina/metrics.h"
+#include "lamina/model.h"
+#include "lamina/optimizer.h"
+#include "lamina/schedule.h"
+
+namespace lamina {
+
+struct TrainerOptions {
+  Device device = {};
+  Precision precision = Precision::fp32;
+  Path path = Path::automatic;
+  std::uint64_t seed = 0;  ///< Fixes the shuffles and the dropout masks.
+  /// Scales the gradients down to this global L2 norm where they exceed it. 0: never.
+  double clip_norm = 0;
+  /// Positions of layers whose parameters stay as they are, like requires_grad=False in PyTorch.
+  std::vector<Index> frozen = {};
+};
+
+/// How far a fit has come. On a GPU, `batch` counts batches queued.
+struct Progress {
+  Index epoch = 0;  ///< From 1.
+  Index epochs = 0;
+  Index batch = 0;
+  Index batches = 0;
+};
+
+struct FitOptions {
+  static constexpr Index all_rows = 0;
+
+  Index epochs = 1;
+  /// The last batch of an epoch is short. With BatchNorm, a lone last row joins the batch before.
+  Index batch_size = 256;
+  bool shuffle = true;
+  /// Scored after every epoch.
+  std::optional<DataView> validation = {};
+  /// Early stopping: end after this many epochs without a lower validation loss. However the fit
+  /// ends, the model gets the weights of its best epoch. 0: off.
+  Index patience = 0;
+  Schedule schedule = {};
+  /// The rate climbs linearly over this many steps before the schedule takes over.
+  Index warmup_steps = 0;
+  /// Called as each epoch starts and now and then within it.
+  std::function<void(const Progress&)> on_progress = {};
+  std::function<void(const Epoch&)> on_epoch = {};
+};
+
+/// Trains one model. Optimizer state and the step count carry over from call to call. A trainer and
+/// its model are for one thread at a time.
+class LAMINA_API Trainer {
+ public:
+  Trainer(Model& model, Loss loss, Optimizer optimizer, TrainerOptions options = {});
+  Trainer(Trainer&& other) noexcept;
+  Trainer& operator=(Trainer&& other) noexcept;
+  ~Trainer();
+
+  /// If the run diverges or fails, this throws, the model keeps the weights that it had before the
+  /// call, and the optimizer starts afresh.
+  History fit(const DataView& train, const FitOptions& options = {});
+
+  /// One update from one batch. On a GPU it returns once the work is queued.
+  void step(const DataView& batch);
+  void step(MatrixView features, MatrixView targets) { step({features, targets}); }
+
+  /// Waits for the steps taken since the last call and returns their mean metrics. Throws if they
+  /// diverged.
+  Metrics take_metrics();
+
+  /// The last step's gradient for each trained tensor, before clipping and weight decay.
+  std::vector<Tensor> gradients();
+
+  /// The outputs that the next step would see: with its dropout masks and with batch statistics.
+  /// As in PyTorch, running statistics move.
+  Matrix forward(MatrixView features);
+
+  /// Scores the model with dropout off and with running statistics.
+  Metrics evaluate(const DataView& data);
+
+  /// Sets the rate of later steps, and the rate from which a later fit's schedule starts.
+  void set_learning_rate(double rate);
+
+  /// Where the work runs. Empty until the first work arrives, whose size guides Device::automatic.
+  [[nodiscard]] std::optional<Placement> placement() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace lamina
