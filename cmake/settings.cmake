@@ -27,3 +27,19 @@ endif()
 
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${LAMINA_WERROR})
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>")
+
+option(LAMINA_UNITY "Compile each folder's sources as one, which halves a clean build" ON)
+
+# Adds FOLDER/NAME.cpp to a target for each name.
+function(lamina_sources target folder)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${folder}/\\1.cpp" OUTPUT_VARIABLE sources)
+  string(MAKE_C_IDENTIFIER ${folder} group)
+  target_sources(${target} PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${LAMINA_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
+# For targets that leave all heavy work to the library.
+function(lamina_compile_quickly target)
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+endfunction()

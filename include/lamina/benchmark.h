@@ -32,7 +32,9 @@ struct Timing {
 /// The best that a device was measured to do.
 struct Ceilings {
   double bytes_per_second = 0;  ///< Reading plus writing, in a copy larger than the caches.
-  double flops_per_second = 0;  ///< In a large matrix product at the chosen precision.
+  /// On a GPU, in a large cuBLAS product at the chosen precision. On the CPU, in float32
+  /// multiply-adds on registers, which is the hardware's peak.
+  double flops_per_second = 0;
 };
 
 struct BenchmarkReport {

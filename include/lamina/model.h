@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "lamina/export.h"
@@ -43,6 +44,7 @@ struct Scaling {
   std::vector<float> deviation = {};
 
   [[nodiscard]] bool empty() const { return mean.empty(); }
+  friend bool operator==(const Scaling&, const Scaling&) = default;
 };
 
 /// Each column's mean and deviation, found in double. A constant column gets deviation 1.
@@ -91,6 +93,8 @@ class LAMINA_API Model {
 
  private:
   friend struct ModelState;
+  explicit Model(std::shared_ptr<ModelState> state) : state_(std::move(state)) {}
+
   std::shared_ptr<ModelState> state_;
 };
 

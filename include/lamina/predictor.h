@@ -22,7 +22,7 @@ struct PredictorOptions {
 /// Runs a copy of a model with dropout off and with running statistics. For one thread at a time.
 class LAMINA_API Predictor {
  public:
-  explicit Predictor(const Model& model, PredictorOptions options = {});
+  explicit Predictor(const Model& model, const PredictorOptions& options = {});
   Predictor(Predictor&& other) noexcept;
   Predictor& operator=(Predictor&& other) noexcept;
   ~Predictor();

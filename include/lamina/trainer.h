@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "lamina/data.h"
@@ -51,8 +52,9 @@ struct FitOptions {
   Schedule schedule = {};
   /// The rate climbs linearly over this many steps before the schedule takes over.
   Index warmup_steps = 0;
-  /// Called as each epoch starts and now and then within it.
+  /// Called as each epoch starts and now and then within it. It must not use the trainer.
   std::function<void(const Progress&)> on_progress = {};
+  /// Called after each epoch. It may evaluate, and read, change or save the model.
   std::function<void(const Epoch&)> on_epoch = {};
 };
 
@@ -64,6 +66,10 @@ class LAMINA_API Trainer {
   Trainer(Trainer&& other) noexcept;
   Trainer& operator=(Trainer&& other) noexcept;
   ~Trainer();
+
+  /// Throws if the data does not suit the model and the loss, or holds a value that is not finite.
+  /// The calls below find the same faults; this finds them in a test set before a long fit.
+  void check(const DataView& data, std::string_view what = "the data") const;
 
   /// If the run diverges or fails, this throws, the model keeps the weights that it had before the
   /// call, and the optimizer starts afresh.

@@ -19,9 +19,14 @@ struct Verdict {
   std::string failure = {};  ///< The first case that failed and how; empty if all passed.
 };
 
+struct Verification {
+  DeviceInfo device;
+  std::vector<Verdict> verdicts = {};
+};
+
 /// Runs every kernel and path of the device against the reference, in each precision that the
-/// device has. `on_verdict` hears each result as it arrives.
-LAMINA_API std::vector<Verdict> verify(const Device& device,
+/// device has. An automatic device is the GPU if there is one. `on_verdict` hears each result as it arrives.
+LAMINA_API Verification verify(const Device& device,
                                        const std::function<void(const Verdict&)>& on_verdict = {});
 
 }  // namespace lamina

@@ -1,6 +1,7 @@
 #include "base/host_memory.h"
 
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -41,6 +42,15 @@ std::shared_ptr<void> allocate_host(Index bytes) {
   if (block == nullptr) out_of_memory(bytes);
   std::memset(block, 0, size);
   return {block, std::free};
+}
+
+void require_host_memory(Index bytes, std::string_view what) {
+  struct sysinfo machine {};
+  if (sysinfo(&machine) != 0) return;
+  const auto total = static_cast<Index>((machine.totalram + machine.totalswap) * machine.mem_unit);
+  if (bytes <= total) return;
+  fail(ErrorKind::out_of_memory, "out of host memory: {} need {} bytes, and this machine has {}",
+       what, bytes, total);
 }
 
 }  // namespace lamina

@@ -5,6 +5,8 @@
 #include <limits>
 #include <vector>
 
+#include "base/half_precision.h"
+
 namespace lamina::data {
 namespace {
 
@@ -23,26 +25,12 @@ struct Pixel {
 
 struct Bfloat {
   std::uint16_t bits;
-  explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+  explicit operator float() const { return from_bf16(bits); }
 };
 
 struct Half {
   std::uint16_t bits;
-  explicit operator float() const {
-    const std::uint32_t sign = (bits & 0x8000u) << 16;
-    return std::bit_cast<float>(sign | magnitude_bits(bits & 0x7fffu));
-  }
-
-  // No step goes through a subnormal float32, which the caller's mode might flush to zero.
-  static std::uint32_t magnitude_bits(std::uint32_t half) {
-    constexpr std::uint32_t smallest_normal = 0x0400;
-    constexpr std::uint32_t infinity = 0x7c00;
-    if (half < smallest_normal) {
-      return std::bit_cast<std::uint32_t>(static_cast<float>(half) * 0x1p-24f);
-    }
-    const std::uint32_t exponent_offset = half < infinity ? 127 - 15 : 255 - 31;
-    return (half << 13) + (exponent_offset << 23);
-  }
+  explicit operator float() const { return from_f16(bits); }
 };
 
 template <class T>

@@ -8,7 +8,7 @@
 namespace lamina::data {
 namespace {
 
-constexpr TypeCode types[] = {
+constexpr TypeCode idx_types[] = {
     {"\x08", ElementType::u8},  {"\x09", ElementType::i8},  {"\x0b", ElementType::i16},
     {"\x0c", ElementType::i32}, {"\x0d", ElementType::f32}, {"\x0e", ElementType::f64},
 };
@@ -17,7 +17,7 @@ constexpr TypeCode types[] = {
 
 std::optional<ArrayLayout> read_idx_header(InputStream& stream, std::string_view magic) {
   if (magic.size() < 4 || magic[0] != 0 || magic[1] != 0) return std::nullopt;
-  const auto type = find_type(types, magic.substr(2, 1));
+  const auto type = find_type(idx_types, magic.substr(2, 1));
   if (!type) return std::nullopt;
 
   std::vector<Index> shape(static_cast<unsigned char>(magic[3]));

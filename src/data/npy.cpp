@@ -16,7 +16,7 @@ namespace {
 // NumPy writes about a hundred bytes for an array of numbers.
 constexpr Index most_header_bytes = Index{1} << 20;
 
-constexpr TypeCode types[] = {
+constexpr TypeCode npy_types[] = {
     {"b1", ElementType::boolean}, {"u1", ElementType::u8},  {"u2", ElementType::u16},
     {"u4", ElementType::u32},     {"u8", ElementType::u64}, {"i1", ElementType::i8},
     {"i2", ElementType::i16},     {"i4", ElementType::i32}, {"i8", ElementType::i64},
@@ -87,7 +87,7 @@ class HeaderParser {
     if (take("[")) refuse_type("a structured array");
     const std::string_view descr = parse_string();
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-    const auto type = find_type(types, code);
+    const auto type = find_type(npy_types, code);
     if (!type) refuse_type(fmt::format("{} ('{}')", name_of_unreadable(code), excerpt(descr)));
     if (descr.starts_with('<')) return {*type, std::endian::little};
     return {*type, descr.starts_with('>') ? std::endian::big : std::endian::native};

@@ -1,0 +1,75 @@
+#pragma once
+
+// How threads are laid over a matrix, and the one place where kernels are launched.
+//
+// A block is `lanes` threads across, each with a pack of neighbouring columns, by as many rows as
+// make 256 threads. Blocks step down the matrix until it is covered.
+
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "check.h"
+#include "kernels.h"
+
+namespace lamina::cuda {
+
+inline constexpr int warp_size = 32;
+inline constexpr int block_size = 256;
+inline constexpr int block_warps = block_size / warp_size;
+
+struct Tiling {
+  dim3 grid;
+  dim3 block;
+};
+
+inline Tiling tile(Index rows, Index packs, int most_lanes, Index most_strips, Index most_blocks) {
+  const auto lanes = std::min<Index>(most_lanes, std::bit_ceil(static_cast<unsigned>(packs)));
+  const Index strips = std::min(ceil_div(packs, lanes), most_strips);
+  const Index bands = ceil_div(rows, block_size / lanes);
+  // Equal shares: one more pass by a few blocks would leave the rest of the device idle.
+  const Index passes = ceil_div(bands, std::max<Index>(most_blocks / strips, 1));
+  return {dim3(strips, ceil_div(bands, passes)), dim3(lanes, block_size / lanes)};
+}
+
+/// Half as many as would fit: the last block of a strip reads every other block's sums.
+inline Index column_blocks(const Queue& queue) { return reducing_blocks(queue.multiprocessors) / 2; }
+
+/// For independent elements. Blocks lie side by side in strips, so each thread keeps its columns.
+inline Tiling tile_elements(Index rows, Index packs, const Queue& queue) {
+  return tile(rows, packs, block_size, packs, 32 * queue.multiprocessors);
+}
+
+/// The same for reduce_columns, whose strips are a warp wide.
+inline Tiling tile_columns(Index rows, Index packs, const Queue& queue) {
+  return tile(rows, packs, warp_size, packs, column_blocks(queue));
+}
+
+/// For reductions along rows: part of one warp has each row, and steps along it.
+inline Tiling tile_rows(Index rows, Index packs, const Queue& queue) {
+  return tile(rows, packs, warp_size, 1, reducing_blocks(queue.multiprocessors));
+}
+
+/// For a flat array, as a matrix of one column.
+inline Tiling tile_flat(Index items, const Queue& queue) { return tile_rows(items, 1, queue); }
+
+__device__ __forceinline__ int thread_rank() { return threadIdx.y * blockDim.x + threadIdx.x; }
+
+__device__ __forceinline__ int first_pack() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+__device__ __forceinline__ Index first_row() { return Index{blockIdx.y} * blockDim.y + threadIdx.y; }
+
+__device__ __forceinline__ Index row_step() { return Index{gridDim.y} * blockDim.y; }
+
+template <class... Parameters, class... Arguments>
+void launch(const char* action, void (*kernel)(Parameters...), const Tiling& tiling,
+            const Queue& queue, const Arguments&... arguments) {
+  cudaLaunchConfig_t config = {};
+  config.gridDim = tiling.grid;
+  config.blockDim = tiling.block;
+  config.stream = queue.stream;
+  check(cudaLaunchKernelEx(&config, kernel, arguments...), action);
+}
+
+}  // namespace lamina::cuda

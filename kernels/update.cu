@@ -1,0 +1,56 @@
+// The optimizer's step over the flat parameter buffer. Bandwidth is the limit: 12 bytes for each
+// parameter, and 8 more for each moment.
+
+#include "reduce.cuh"
+
+namespace lamina::cuda {
+namespace {
+
+constexpr int N = mixed_pack;
+
+__global__ void __launch_bounds__(block_size)
+    inspect_gradients(const InspectGradients op, Scratch* scratch) {
+  double squares = 0;  // In double, where the square of no float overflows.
+  for (Index at = first_row() * N; at < op.size; at += row_step() * N) {
+    const Pack<N> gradients = load<N>(op.gradients + at);
+    unrolled<N>([&](int i) { squares += double{gradients[i]} * gradients[i]; });
+  }
+  if (sum_over_grid(squares, scratch)) op.finish(squares);
+}
+
+template <class T>
+__global__ void __launch_bounds__(block_size) update(const Update op, Scratch* scratch) {
+  // The block that reads the clock last advances it, while the others work.
+  const StepFactors factors = op.clock->factors;
+  const bool skips = op.clock->skips;
+  __syncthreads();
+  if (thread_rank() == 0 && draws_last_ticket(scratch->tickets, gridDim.y)) op.advance();
+  if (skips) return;
+
+  for (Index at = first_row() * N; at < op.size; at += row_step() * N) {
+    const Pack<N> gradients = load<N>(op.gradients + at);
+    Pack<N> weights = load<N>(op.parameters + at);
+    Pack<N> first = load_or<N>(op.first, at, 0);
+    Pack<N> second = load_or<N>(op.second, at, 0);
+    unrolled<N>([&](int i) { apply_update(op.rule, factors, gradients[i], weights[i], first[i], second[i]); });
+    store(op.parameters + at, weights);
+    if (op.first) store(op.first + at, first);
+    if (op.second) store(op.second + at, second);
+    if (op.rounded) store(static_cast<T*>(op.rounded.data) + at, weights);
+  }
+}
+
+}  // namespace
+
+void enqueue(const InspectGradients& op, const Queue& queue) {
+  launch("find the gradients' norm", inspect_gradients, tile_flat(op.size / N, queue), queue, op,
+         queue.scratch);
+}
+
+void enqueue(const Update& op, const Queue& queue) {
+  with_element(op.rounded.element, [&]<class T>(T) {
+    launch("update the parameters", update<T>, tile_flat(op.size / N, queue), queue, op, queue.scratch);
+  });
+}
+
+}  // namespace lamina::cuda

@@ -1,0 +1,51 @@
+# Everything in liblamina.so, as objects that the tests and benchmarks can also reach into.
+add_library(lamina_core OBJECT)
+lamina_sources(lamina_core backend backends cuda_loader device_names)
+lamina_sources(lamina_core backend/cpu cpu_executor onednn team)
+lamina_sources(lamina_core backend/layered device_state feeder layered_engine)
+lamina_sources(lamina_core backend/reference layers losses network optimizers reference_engine)
+lamina_sources(lamina_core base host_memory matrix version)
+lamina_sources(lamina_core data array_values elements file_errors idx input_stream npy read scaling
+               split)
+lamina_sources(lamina_core graph graph initialize layer_text loss_names)
+lamina_sources(lamina_core io atomic_file safetensors)
+lamina_sources(lamina_core measure benchmark step_timer)
+lamina_sources(lamina_core model model model_file model_state)
+lamina_sources(lamina_core plan cost job layout planner stages)
+lamina_sources(lamina_core train data_checks fit predictor scheduler session trainer)
+lamina_sources(lamina_core verify layer_checks random_fit step_checks trial verify)
+target_include_directories(lamina_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(lamina_core SYSTEM PUBLIC ${LAMINA_RANDOM123_INCLUDE} ${LAMINA_DNNL_INCLUDE})
+target_compile_definitions(lamina_core PRIVATE LAMINA_VERSION="${PROJECT_VERSION}"
+                           LAMINA_CUDA=$<BOOL:${LAMINA_CUDA}>)
+target_link_libraries(lamina_core PUBLIC fmt::fmt hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB
+                      OpenMP::OpenMP_CXX ${LAMINA_DNNL_LIBRARY} ${CMAKE_DL_LIBS})
+
+# The kernels need vectors of a fixed length and of at least four floats. They are compiled for
+# SSSE3, AVX2 and AVX-512, or for NEON, and the best is chosen at run time.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(simd_targets "(HWY_SSSE3|HWY_AVX2|HWY_AVX3)")
+  set(simd_options -mssse3 -DHWY_DISABLED_TARGETS=~${simd_targets})
+else()
+  set(simd_targets HWY_STATIC_TARGET)
+  set(simd_options -DHWY_COMPILE_ONLY_STATIC)
+endif()
+set(LAMINA_SIMD_TARGETS ${simd_targets} PARENT_SCOPE)
+foreach(kernel batch ceilings gemm loss norms pointwise update)
+  target_sources(lamina_core PRIVATE backend/cpu/${kernel}.cpp)
+  set_source_files_properties(backend/cpu/${kernel}.cpp
+                              PROPERTIES COMPILE_OPTIONS "${simd_options};-ffp-contract=fast")
+endforeach()
+
+add_library(lamina SHARED)
+add_library(lamina::lamina ALIAS lamina)
+target_include_directories(lamina PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(lamina PUBLIC cxx_std_20)
+target_link_libraries(lamina PRIVATE lamina_core)
+target_link_options(lamina PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+add_executable(lamina_cli)
+lamina_sources(lamina_cli cli bench common info main predict progress recipe task train verify)
+lamina_compile_quickly(lamina_cli)
+set_target_properties(lamina_cli PROPERTIES OUTPUT_NAME lamina)
+target_link_libraries(lamina_cli PRIVATE lamina CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

@@ -1,0 +1,112 @@
+#include "backend/backends.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/cpu/cpu_executor.h"
+#include "backend/cuda_loader.h"
+#include "backend/layered/layered_engine.h"
+#include "backend/reference/reference_engine.h"
+#include "base/fail.h"
+
+namespace lamina {
+namespace {
+
+const char* const reference_hardware = "plain loops in double precision";
+
+// Starting CUDA and cuBLAS takes about half a second, in which a CPU thread does about this much.
+constexpr double flops_per_thread_in_gpu_start = 3e10;
+
+bool has(const std::vector<Precision>& precisions, Precision precision) {
+  return std::ranges::find(precisions, precision) != precisions.end();
+}
+
+void require_precision(const Placement& placement, const std::vector<Precision>& precisions) {
+  if (has(precisions, placement.precision)) return;
+  std::vector<std::string_view> names;
+  for (const Precision precision : precisions) names.push_back(name(precision));
+  fail(ErrorKind::device, "device {} ({}) has no {}; it has {}{}", to_string(placement.device),
+       placement.hardware, name(placement.precision), fmt::join(names, ", "),
+       placement.reason.empty() ? "" : "; " + placement.reason);
+}
+
+OpenExecutor open_cpu(const Device& device, std::string reason = {}) {
+  const Device cpu = Device::cpu(cpu::thread_count(device.threads));
+  return {cpu::make_executor(cpu.threads), {.device = cpu, .reason = std::move(reason)}};
+}
+
+OpenExecutor open_gpu(const Device& device, std::string reason = {}) {
+  return {cuda_backend().make_executor(device.index, device.stream),
+          {.device = Device::cuda(device.index, device.stream), .reason = std::move(reason)}};
+}
+
+OpenExecutor open_fastest(const Device& device, Precision precision, const Demand& demand) {
+  if (demand.memory == Memory::device) return open_gpu(device, "the data is on the GPU");
+  if (!cuda_may_be_present()) return open_cpu(device, "no GPU was found");
+
+  OpenExecutor cpu = open_cpu(device, "the job is too small to repay starting a GPU");
+  const bool cpu_can = has(cpu.executor->capabilities().precisions, precision);
+  if (cpu_can && demand.flops < flops_per_thread_in_gpu_start * cpu.placement.device.threads) {
+    return cpu;
+  }
+  try {
+    return open_gpu(device, cpu_can ? "the job repays starting the GPU"
+                                    : fmt::format("the CPU has no {}", name(precision)));
+  } catch (const Error& error) {
+    cpu.placement.reason = error.what();
+    return cpu;
+  }
+}
+
+OpenExecutor open_named(const Device& device, Precision precision, const Demand& demand) {
+  switch (device.kind) {
+    case Device::Kind::automatic: return open_fastest(device, precision, demand);
+    case Device::Kind::cpu: return open_cpu(device);
+    case Device::Kind::cuda: return open_gpu(device);
+    case Device::Kind::reference: break;
+  }
+  fail(ErrorKind::invalid_argument, "the reference has no kernels; choose cpu or cuda");
+}
+
+}  // namespace
+
+void require_reach(const Device& device, Memory memory) {
+  require(memory == Memory::host || device.kind == Device::Kind::cuda,
+          "the data is in device memory, which device {} cannot read", to_string(device));
+}
+
+OpenExecutor open_executor(const Device& device, Precision precision, const Demand& demand) {
+  OpenExecutor opened = open_named(device, precision, demand);
+  const Capabilities& capabilities = opened.executor->capabilities();
+  opened.placement.precision = precision;
+  opened.placement.hardware = capabilities.hardware;
+  require_precision(opened.placement, capabilities.precisions);
+  return opened;
+}
+
+OpenEngine open_engine(const Job& job, const Device& device, const Demand& demand) {
+  if (device.kind == Device::Kind::reference) {
+    const Placement placement = {device, job.precision, Path::layered, reference_hardware};
+    require_precision(placement, {Precision::fp32});
+    return {std::make_unique<reference::ReferenceEngine>(job), placement};
+  }
+  auto [executor, placement] = open_executor(device, job.precision, demand);
+  return {std::make_unique<LayeredEngine>(job, std::move(executor)), std::move(placement)};
+}
+
+std::vector<DeviceInfo> devices() {
+  const OpenExecutor cpu = open_cpu(Device::cpu());
+  const Capabilities& host = cpu.executor->capabilities();
+  std::vector<DeviceInfo> found = {{cpu.placement.device, host.hardware, host.precisions},
+                                   {Device::reference(), reference_hardware, {Precision::fp32}}};
+  if (!cuda_may_be_present()) return found;
+  try {
+    for (DeviceInfo& gpu : cuda_backend().devices()) found.push_back(std::move(gpu));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): asking for "cuda" gives the reason.
+  }
+  return found;
+}
+
+}  // namespace lamina

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/engine.h"
+#include "backend/executor.h"
+#include "lamina/device.h"
+
+namespace lamina {
+
+/// What Device::automatic decides by.
+struct Demand {
+  double flops = 0;  ///< Of the whole job, as far as it is known.
+  Memory memory = Memory::host;
+};
+
+struct OpenEngine {
+  std::unique_ptr<Engine> engine;
+  Placement placement;
+};
+
+struct OpenExecutor {
+  std::unique_ptr<Executor> executor;
+  Placement placement;
+};
+
+/// Refuses data in memory that the device cannot read.
+void require_reach(const Device& device, Memory memory);
+
+/// Settles an automatic device, and refuses a device that is absent or lacks the precision.
+OpenExecutor open_executor(const Device& device, Precision precision, const Demand& demand);
+
+/// The same for a whole job, which may also go to the reference.
+OpenEngine open_engine(const Job& job, const Device& device, const Demand& demand);
+
+}  // namespace lamina

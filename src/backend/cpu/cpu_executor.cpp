@@ -1,0 +1,154 @@
+#include "backend/cpu/cpu_executor.h"
+
+#include <fmt/format.h>
+
+#include <cstring>
+#include <limits>
+#include <variant>
+#include <vector>
+
+#include "backend/cpu/ceilings.h"
+#include "backend/cpu/kernels.h"
+#include "backend/cpu/onednn.h"
+#include "base/host_memory.h"
+#include "base/overloaded.h"
+#include "base/philox.h"
+#include "base/stopwatch.h"
+#include "plan/cost.h"
+
+namespace lamina::cpu {
+namespace {
+
+/// A thread pays its way if its part of the average op outlasts a meeting and the cache misses
+/// that follow one.
+int threads_worth_using(std::span<const Op> ops, int most) {
+  constexpr double worthwhile_seconds = 1e-6;
+  const Cost cost = cost_of(ops);
+  const double seconds = cost.flops / 1e11 + cost.bytes / 3e10;
+  const double shares = seconds / (worthwhile_seconds * static_cast<double>(ops.size()));
+  return static_cast<int>(std::clamp<double>(shares, 1, most));
+}
+
+Index scratch_for(const Op& op) {
+  const auto for_columns = [](const View& view) {
+    return scratch_floats_per_column * round_up(view.cols, 2 * vector_padding);
+  };
+  return match(
+      op, [&](const PointwiseGradient& each) { return for_columns(each.dy); },
+      [&](const ComputeLoss& loss) { return for_columns(loss.outputs); },
+      [](const Gemm& gemm) { return scratch_floats(gemm); },
+      [&](const auto& other) {
+        if constexpr (requires { other.x; }) return for_columns(other.x);
+        return vector_padding;
+      });
+}
+
+/// One team runs all the repeats, and meets after each op.
+class TeamRoutine final : public Routine {
+ public:
+  TeamRoutine(std::span<const Op> ops, int most_threads)
+      : threads_(threads_worth_using(ops, most_threads)) {
+    for (const Op& op : ops) {
+      const auto* gemm = std::get_if<Gemm>(&op);
+      if (gemm != nullptr && suits_onednn(*gemm)) {
+        steps_.emplace_back(make_onednn_product(*gemm, threads_));
+      } else {
+        steps_.emplace_back(op);
+        scratch_floats_ = std::max(scratch_floats_, round_up(scratch_for(op), vector_padding));
+      }
+    }
+    scratch_ = Matrix(threads_, scratch_floats_);
+  }
+
+  void run(Index times) override {
+    run_team(threads_, scratch_.values().first(scratch_floats_), [&](const Worker& worker) {
+      for (Index time = 0; time < times; ++time) run_once(worker);
+    });
+    for (const Step& step : steps_) {
+      if (const auto* product = std::get_if<std::unique_ptr<Product>>(&step)) (*product)->report();
+    }
+  }
+
+ private:
+  using Step = std::variant<Op, std::unique_ptr<Product>>;
+
+  void run_once(const Worker& worker) const {
+    for (const Step& step : steps_) {
+      match(
+          step, [&](const std::unique_ptr<Product>& product) { product->run(worker); },
+          [&](const Op& op) { match(op, [&](const auto& kernel) { cpu::run(kernel, worker); }); });
+      worker.meet();
+    }
+  }
+
+  int threads_;
+  std::vector<Step> steps_;
+  Index scratch_floats_ = 0;
+  Matrix scratch_;
+};
+
+class CpuExecutor final : public Executor {
+ public:
+  explicit CpuExecutor(int threads)
+      : threads_(threads),
+        capabilities_{fmt::format("{}, {} thread{}", instruction_set(), threads, threads == 1 ? "" : "s"),
+                      {Precision::fp32},
+                      Memory::host,
+                      threads,
+                      threads * (Index{512} << 10)} {
+    if (has_bf16()) capabilities_.precisions.push_back(Precision::bf16);
+  }
+
+  [[nodiscard]] const Capabilities& capabilities() const override { return capabilities_; }
+
+  // Activations stay float32 under bf16: only the operands of products are rounded.
+  [[nodiscard]] Target target(Precision /*precision*/) const override {
+    return {.row_alignment = vector_padding * sizeof(float), .staggers_rows = true};
+  }
+
+  std::shared_ptr<void> allocate(Index bytes) override {
+    require_host_memory(bytes, "one batch's activations, or the parameters,");
+    return allocate_host(bytes);
+  }
+
+  Index free_bytes() override { return std::numeric_limits<Index>::max(); }
+
+  void clear(void* destination, Index bytes) override { std::memset(destination, 0, bytes); }
+
+  void write(void* destination, const void* source, Index bytes) override {
+    std::memcpy(destination, source, bytes);
+  }
+
+  void read(void* destination, const void* source, Index bytes) override {
+    std::memcpy(destination, source, bytes);
+  }
+
+  std::unique_ptr<Conveyor> conveyor(Index /*floats*/) override { return nullptr; }
+
+  std::unique_ptr<Routine> compile(std::span<const Op> ops, Index /*repeats*/) override {
+    return std::make_unique<TeamRoutine>(ops, threads_);
+  }
+
+  double time(const std::function<void()>& queue) override { return seconds_of(queue); }
+
+  void fill_random(float* values, Index count) override {
+    for (Index first = 0; first < count; first += 4) {
+      const RandomWords words = philox({static_cast<std::uint32_t>(first / 4)}, 0);
+      for (Index i = first; i < std::min(first + 4, count); ++i) {
+        values[i] = static_cast<float>((words.at(i - first) >> 8U) + 1) * 0x1p-24f;
+      }
+    }
+  }
+
+  Ceilings measure_ceilings(Precision /*precision*/) override { return cpu::measure_ceilings(threads_); }
+
+ private:
+  int threads_;
+  Capabilities capabilities_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executor> make_executor(int threads) { return std::make_unique<CpuExecutor>(threads); }
+
+}  // namespace lamina::cpu

@@ -1,0 +1,34 @@
+#pragma once
+
+// The CPU's kernels. Each is compiled once per instruction set and runs the best that this CPU has.
+// All workers of a team call it with the same op; they must meet before anything reads its results.
+
+#include "backend/cpu/team.h"
+#include "plan/ops.h"
+
+namespace lamina::cpu {
+
+void run(const Gather& op, const Worker& worker);
+void run(const Gemm& op, const Worker& worker);
+void run(const Pointwise& op, const Worker& worker);
+void run(const PointwiseGradient& op, const Worker& worker);
+void run(const NormalizeRows& op, const Worker& worker);
+void run(const NormalizeColumns& op, const Worker& worker);
+void run(const NormGradient& op, const Worker& worker);
+void run(const SumWeights& op, const Worker& worker);
+void run(const ComputeLoss& op, const Worker& worker);
+void run(const Emit& op, const Worker& worker);
+void run(const Softmax& op, const Worker& worker);
+void run(const InspectGradients& op, const Worker& worker);
+void run(const Update& op, const Worker& worker);
+
+/// Copies a float32 matrix into one of bf16, rounding to nearest.
+void round_to_bf16(const View& from, const View& to, const Worker& worker);
+
+/// The floats of scratch that each worker needs for a matrix product.
+Index scratch_floats(const Gemm& op);
+
+/// Any other kernel needs at most this many for each column of its widest view.
+inline constexpr Index scratch_floats_per_column = 7;
+
+}  // namespace lamina::cpu

@@ -1,0 +1,157 @@
+// LayerNorm and BatchNorm. Sums are taken of differences from the first value, which stay small
+// however large the values are.
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/norms.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/reduce-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lamina::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The mean over a row of `term(col)`.
+template <class Term>
+HWY_INLINE float row_mean(Index cols, Term term) {
+  Floats sum = 0.0f;
+  for (Index col = 0; col < cols; col += lanes) sum = sum + within(cols, col, term(col));
+  return sum_of(sum) / static_cast<float>(cols);
+}
+
+HWY_FLATTEN void normalize_rows(const NormalizeRows op, const Worker& worker) {
+  const Index cols = op.x.cols;
+  const Range rows = worker.share(op.x.rows);
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    const Row x(op.x, row);
+    const Row y(op.y, row);
+    const float origin = x.first();
+    const float mean = origin + row_mean(cols, [&](Index col) { return x[col] - origin; });
+    const float variance = row_mean(cols, [&](Index col) { return (x[col] - mean) * (x[col] - mean); });
+    const Floats inverse = inverse_deviation<Floats>(variance, op.eps);
+    for (Index col = 0; col < cols; col += lanes) {
+      y.set(col, (x[col] - mean) * inverse * load(op.weight + col) + load(op.bias + col));
+    }
+    op.found.mean[row] = mean;
+    op.found.inverse[row] = hn::GetLane(inverse.raw);
+  }
+}
+
+HWY_INLINE void measure_columns(const NormalizeColumns& op, const Worker& worker) {
+  const Index cols = op.x.cols;
+  const Row origin(op.x, 0);
+  ColumnReduction<Moments<Floats>> moments(worker, cols);
+  const Range rows = worker.share(op.x.rows);
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    const Row x(op.x, row);
+    for (Index col = 0; col < cols; col += lanes) {
+      moments.add(col, Moments<Floats>::of(x[col] - origin[col]));
+    }
+    moments.end_row();
+  }
+  moments.finish([&](Index col, Moments<Floats> batch) {
+    batch.shift(origin[col]);
+    Floats mean = load(op.running_mean + col);
+    Floats variance = load(op.running_var + col);
+    track(batch, op.momentum, mean, variance);
+    store(op.running_mean + col, within(cols, col, mean));
+    store(op.running_var + col, within(cols, col, variance));
+    store(op.found.mean + col, batch.mean());
+    store(op.found.inverse + col, inverse_deviation(batch.squares() / batch.count(), op.eps));
+  });
+  if (worker.index() == 0) *op.batch_count += 1;
+}
+
+HWY_INLINE void recall_columns(const NormalizeColumns& op, const Worker& worker) {
+  const Range share = worker.share(op.x.cols, lanes);
+  for (Index col = share.begin; col < share.end; col += lanes) {
+    store(op.found.mean + col, load(op.running_mean + col));
+    store(op.found.inverse + col, inverse_deviation(load(op.running_var + col), op.eps));
+  }
+}
+
+HWY_FLATTEN void normalize_columns(const NormalizeColumns op, const Worker& worker) {
+  if (op.training) {
+    measure_columns(op, worker);
+  } else {
+    recall_columns(op, worker);
+  }
+  worker.meet();
+  const Range rows = worker.share(op.x.rows);
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    const Row x(op.x, row);
+    const Row y(op.y, row);
+    for (Index col = 0; col < op.x.cols; col += lanes) {
+      const Floats standard = (x[col] - load(op.found.mean + col)) * load(op.found.inverse + col);
+      y.set(col, standard * load(op.weight + col) + load(op.bias + col));
+    }
+  }
+}
+
+/// One row of a norm's backward pass.
+struct GradientRow {
+  const NormGradient& op;
+  Index row;
+  Row x = Row(op.x, row);
+  Row dy = Row(op.dy, row);
+
+  HWY_INLINE GradientRow(const NormGradient& of, Index index) : op(of), row(index) {}
+
+  [[nodiscard]] HWY_INLINE Floats found(const float* values, Index col) const {
+    return op.axis == Axis::row ? Floats(values[row]) : load(values + col);
+  }
+  [[nodiscard]] HWY_INLINE Floats standard(Index col) const {
+    return (x[col] - found(op.found.mean, col)) * found(op.found.inverse, col);
+  }
+  [[nodiscard]] HWY_INLINE Floats pull(Index col) const { return dy[col] * load(op.weight + col); }
+  HWY_INLINE void write(Index col, Floats mean_pull, Floats mean_product) const {
+    Row(op.dx, row).set(col, norm_input_gradient(pull(col), standard(col), mean_pull, mean_product,
+                                                 found(op.found.inverse, col)));
+  }
+};
+
+HWY_FLATTEN void norm_gradient(const NormGradient op, const Worker& worker) {
+  const Index cols = op.x.cols;
+  const Range rows = worker.share(op.x.rows);
+  ColumnReduction<Sums<Floats, 2>> sums(worker, cols);
+  for (Index index = rows.begin; index < rows.end; ++index) {
+    const GradientRow row(op, index);
+    for (Index col = 0; col < cols; col += lanes) {
+      sums.add(col, {{row.dy[col] * row.standard(col), row.dy[col]}});
+    }
+    sums.end_row();
+    if (op.axis != Axis::row || !op.dx) continue;
+    const float mean_pull = row_mean(cols, [&](Index col) { return row.pull(col); });
+    const float mean_product = row_mean(cols, [&](Index col) { return row.pull(col) * row.standard(col); });
+    for (Index col = 0; col < cols; col += lanes) row.write(col, mean_pull, mean_product);
+  }
+  sums.finish([&](Index col, const Sums<Floats, 2>& total) {
+    store(op.weight_gradient + col, within(cols, col, total.part[0]));
+    store(op.bias_gradient + col, within(cols, col, total.part[1]));
+  });
+
+  if (op.axis != Axis::column || !op.dx) return;
+  worker.meet();
+  const float share = 1 / static_cast<float>(op.x.rows);
+  for (Index index = rows.begin; index < rows.end; ++index) {
+    const GradientRow row(op, index);
+    for (Index col = 0; col < cols; col += lanes) {
+      const Floats factor = share * load(op.weight + col);
+      row.write(col, factor * load(op.bias_gradient + col), factor * load(op.weight_gradient + col));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lamina::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace lamina::cpu {
+
+LAMINA_DISPATCH(NormalizeRows, normalize_rows)
+LAMINA_DISPATCH(NormalizeColumns, normalize_columns)
+LAMINA_DISPATCH(NormGradient, norm_gradient)
+
+}  // namespace lamina::cpu
+#endif

@@ -1,0 +1,178 @@
+#include "backend/cpu/onednn.h"
+
+#include <oneapi/dnnl/dnnl_debug.h>
+
+#include <atomic>
+#include <oneapi/dnnl/dnnl.hpp>
+#include <unordered_map>
+#include <vector>
+
+#include "backend/cpu/gemm_blocks.h"
+#include "backend/cpu/kernels.h"
+#include "base/fail.h"
+#include "base/host_memory.h"
+
+namespace lamina::cpu {
+namespace {
+
+using dnnl::memory;
+
+[[noreturn]] void fail_with(dnnl_status_t status) {
+  fail(status == dnnl_out_of_memory ? ErrorKind::out_of_memory : ErrorKind::device,
+       "oneDNN could not multiply matrices: {}", dnnl_status2str(status));
+}
+
+/// The address of an element of a matrix as the product sees it.
+void* element_at(const View& view, bool transposed, Index row, Index col) {
+  const Index offset = transposed ? col * view.stride + row : row * view.stride + col;
+  return static_cast<std::byte*>(view.data) + offset * size_of(view.element);
+}
+
+/// A product cut into blocks for the planned number of threads. Fewer may turn up, and share them.
+class BlockedProduct : public Product {
+ public:
+  BlockedProduct(const Gemm& op, int threads) {
+    for (int thread = 0; thread < threads; ++thread) {
+      const Block block = block_for(op, thread, threads, vector_padding);
+      if (block.rows.size() > 0 && block.cols.size() > 0) blocks_.push_back(block);
+    }
+  }
+
+  void run(const Worker& worker) noexcept final {
+    prepare(worker);
+    for (std::size_t block = worker.index(); block < blocks_.size(); block += worker.count()) {
+      if (const dnnl_status_t status = multiply(block); status != dnnl_success) failure_ = status;
+    }
+  }
+
+  void report() final {
+    if (failure_ != dnnl_success) fail_with(failure_.exchange(dnnl_success));
+  }
+
+ protected:
+  [[nodiscard]] const std::vector<Block>& blocks() const { return blocks_; }
+
+ private:
+  virtual void prepare(const Worker& /*worker*/) {}
+  virtual dnnl_status_t multiply(std::size_t block) = 0;
+
+  std::vector<Block> blocks_;
+  std::atomic<dnnl_status_t> failure_ = dnnl_success;
+};
+
+class FloatProduct final : public BlockedProduct {
+ public:
+  FloatProduct(const Gemm& op, int threads) : BlockedProduct(op, threads), op_(op) {}
+
+ private:
+  dnnl_status_t multiply(std::size_t block) override {
+    const auto [rows, cols] = blocks()[block];
+    const auto at = [](const View& view, bool transposed, Index row, Index col) {
+      return static_cast<float*>(element_at(view, transposed, row, col));
+    };
+    return dnnl_sgemm(op_.transpose_a ? 'T' : 'N', op_.transpose_b ? 'T' : 'N', rows.size(),
+                      cols.size(), op_.depth(), 1, at(op_.a, op_.transpose_a, rows.begin, 0),
+                      op_.a.stride, at(op_.b, op_.transpose_b, 0, cols.begin), op_.b.stride, 0,
+                      at(op_.c, false, rows.begin, cols.begin), op_.c.stride);
+  }
+
+  Gemm op_;
+};
+
+/// Rounds both operands into copies, then runs a matmul primitive that sums in float32.
+class RoundedProduct final : public BlockedProduct {
+ public:
+  RoundedProduct(const Gemm& op, int threads)
+      : BlockedProduct(op, threads), op_(op), a_(room_for(op.a)), b_(room_for(op.b)) {
+    // A primitive settles its number of threads when it is made, and a team of one has one.
+    run_team(1, {}, [&](const Worker&) {
+      for (const Block& block : blocks()) calls_.push_back(call_for(block));
+    });
+  }
+
+ private:
+  struct Call {
+    dnnl::matmul primitive;
+    dnnl::stream stream;
+    std::unordered_map<int, memory> operands;
+    std::vector<dnnl_exec_arg_t> arguments = {};
+  };
+
+  View room_for(const View& view) {
+    const Index stride = round_up(view.cols, 2 * vector_padding);
+    void* data = copies_.emplace_back(allocate_host(view.rows * stride * size_of(Element::bf16))).get();
+    return {data, view.rows, view.cols, stride, stride, Element::bf16};
+  }
+
+  memory part_of(const View& view, bool transposed, Range rows, Range cols) const {
+    const auto type = view.element == Element::bf16 ? memory::data_type::bf16 : memory::data_type::f32;
+    const memory::dims strides = {transposed ? 1 : view.stride, transposed ? view.stride : 1};
+    return {{{rows.size(), cols.size()}, type, strides}, engine_,
+            element_at(view, transposed, rows.begin, cols.begin)};
+  }
+
+  [[nodiscard]] Call call_for(const Block& block) const {
+    const Range depth = {0, op_.depth()};
+    const memory a = part_of(a_, op_.transpose_a, block.rows, depth);
+    const memory b = part_of(b_, op_.transpose_b, depth, block.cols);
+    const memory c = part_of(op_.c, false, block.rows, block.cols);
+    // The library's own scratchpad would tie the primitive to the thread that made it.
+    dnnl::primitive_attr attributes;
+    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+#if DNNL_VERSION_MAJOR >= 3
+    const dnnl::matmul::primitive_desc plan(engine_, a.get_desc(), b.get_desc(), c.get_desc(), attributes);
+#else
+    const dnnl::matmul::primitive_desc plan({a.get_desc(), b.get_desc(), c.get_desc()}, attributes, engine_);
+#endif
+    Call call = {dnnl::matmul(plan),
+                 dnnl::stream(engine_),
+                 {{DNNL_ARG_SRC, a},
+                  {DNNL_ARG_WEIGHTS, b},
+                  {DNNL_ARG_DST, c},
+                  {DNNL_ARG_SCRATCHPAD, memory(plan.scratchpad_desc(), engine_)}}};
+    for (const auto& [role, operand] : call.operands) call.arguments.push_back({role, operand.get()});
+    return call;
+  }
+
+  void prepare(const Worker& worker) override {
+    round_to_bf16(op_.a, a_, worker);
+    round_to_bf16(op_.b, b_, worker);
+    worker.meet();
+  }
+
+  dnnl_status_t multiply(std::size_t block) override {
+    const Call& call = calls_[block];
+    const dnnl_status_t status =
+        dnnl_primitive_execute(call.primitive.get(), call.stream.get(),
+                               static_cast<int>(call.arguments.size()), call.arguments.data());
+    return status == dnnl_success ? dnnl_stream_wait(call.stream.get()) : status;
+  }
+
+  Gemm op_;
+  std::vector<std::shared_ptr<void>> copies_;
+  View a_;
+  View b_;
+  dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
+  std::vector<Call> calls_;
+};
+
+}  // namespace
+
+bool has_bf16() {
+  // Each instruction set's code has the bits of those that it includes.
+  constexpr auto needed = static_cast<unsigned>(dnnl_cpu_isa_avx512_core_bf16);
+  return (static_cast<unsigned>(dnnl_get_effective_cpu_isa()) & needed) == needed;
+}
+
+bool suits_onednn(const Gemm& op) { return op.precision == Precision::bf16 || getenv("DN"); }
+
+std::unique_ptr<Product> make_onednn_product(const Gemm& op, int threads) {
+  if (op.precision != Precision::bf16) return std::make_unique<FloatProduct>(op, threads);
+  try {
+    return std::make_unique<RoundedProduct>(op, threads);
+  } catch (const dnnl::error& error) {
+    fail_with(error.status);
+  }
+}
+
+}  // namespace lamina::cpu

@@ -1,0 +1,27 @@
+#pragma once
+
+// liblamina_cuda.so is opened at first use. Loading cuBLAS costs more time and memory than many CPU
+// jobs do, and this way one build also runs where CUDA is not installed.
+
+#include <memory>
+#include <vector>
+
+#include "backend/executor.h"
+#include "lamina/device.h"
+
+namespace lamina {
+
+/// All that the CUDA library offers. It exports one function, `lamina_cuda_backend`, which takes
+/// the caller's version and returns this, or null if its own version differs.
+struct CudaBackend {
+  std::vector<DeviceInfo> (*devices)();
+  std::unique_ptr<Executor> (*make_executor)(int index, void* stream);
+};
+
+/// False where it is certain, and cheap to find, that there is no GPU to use.
+bool cuda_may_be_present();
+
+/// Throws an Error that says why, if the library cannot be had.
+const CudaBackend& cuda_backend();
+
+}  // namespace lamina

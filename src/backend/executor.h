@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/interface.h"
+#include "lamina/benchmark.h"
+#include "lamina/device.h"
+#include "plan/layout.h"
+#include "plan/ops.h"
+
+namespace lamina {
+
+/// Ops made ready to run with no allocation and no checks.
+class Routine : public Interface {
+ public:
+  virtual void run(Index times) = 0;
+};
+
+/// Carries blocks from the host to a device while the device works on the block before.
+class Conveyor : public Interface {
+ public:
+  /// Host memory for the next block.
+  virtual float* load() = 0;
+  /// Sends the first `count` floats of it. Work queued before the next send may use the result.
+  virtual const float* send(Index count) = 0;
+};
+
+struct Capabilities {
+  std::string hardware;
+  std::vector<Precision> precisions;
+  Memory memory = Memory::host;
+  Index total_slots = 1;      ///< See ComputeLoss::totals.
+  Index inference_bytes = 0;  ///< The best size for the widest activation in inference.
+};
+
+/// A device's memory and kernels. All work happens in the order in which it was asked for.
+class Executor : public Interface {
+ public:
+  [[nodiscard]] virtual const Capabilities& capabilities() const = 0;
+  [[nodiscard]] virtual Target target(Precision precision) const = 0;
+
+  /// Zeroed, and aligned at least as an Arena's buffers need. It must not outlive the executor.
+  [[nodiscard]] virtual std::shared_ptr<void> allocate(Index bytes) = 0;
+  [[nodiscard]] virtual Index free_bytes() = 0;
+  virtual void clear(void* destination, Index bytes) = 0;
+  /// The source may be reused at once. A small write never waits for the device.
+  virtual void write(void* destination, const void* source, Index bytes) = 0;
+  /// Waits for all earlier work.
+  virtual void read(void* destination, const void* source, Index bytes) = 0;
+  /// Null where the device reads host memory itself.
+  [[nodiscard]] virtual std::unique_ptr<Conveyor> conveyor(Index floats) = 0;
+
+  /// `repeats` is about how many times in a row the routine will run.
+  [[nodiscard]] virtual std::unique_ptr<Routine> compile(std::span<const Op> ops, Index repeats) = 0;
+
+  // For benchmarks.
+
+  /// The seconds that the device takes over the work that `queue` gives it.
+  virtual double time(const std::function<void()>& queue) = 0;
+  /// Uniform in (0, 1].
+  virtual void fill_random(float* values, Index count) = 0;
+  [[nodiscard]] virtual Ceilings measure_ceilings(Precision precision) = 0;
+};
+
+}  // namespace lamina

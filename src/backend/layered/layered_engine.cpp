@@ -1,0 +1,125 @@
+#include "backend/layered/layered_engine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "plan/cost.h"
+
+namespace lamina {
+namespace {
+
+// A caller whose batch size keeps changing must not grow the cache without end.
+constexpr std::size_t most_programs = 32;
+
+/// How many steps to run between ticks: about a twentieth of a second's worth on a small CPU, and
+/// a round number, since the GPU replays several steps at a time.
+Index steps_between_ticks(const Program& program) {
+  const Cost cost = cost_of(program.ops);
+  const auto steps = static_cast<Index>(1e10 / (cost.flops + 10 * cost.bytes));
+  return steps > 8 ? round_up(steps, 8) : steps + 1;
+}
+
+}  // namespace
+
+LayeredEngine::LayeredEngine(Job job, std::unique_ptr<Executor> executor)
+    : job_(std::move(job)),
+      executor_(std::move(executor)),
+      state_(job_, *executor_),
+      feeder_(*executor_) {}
+
+void LayeredEngine::set_scaling(const Scaling& features, const Scaling& targets) {
+  programs_.clear();
+  state_.set_scaling(features, targets);
+}
+
+Program LayeredEngine::plan_in(void* arena, const Request& request) const {
+  return plan(job_, state_.target(), state_.layout(), state_.addresses(), request, arena);
+}
+
+// Afterwards, all these requests can be compiled without displacing each other.
+void LayeredEngine::make_room(std::initializer_list<Request> requests) {
+  Index bytes = 0;
+  for (const Request& request : requests) {
+    if (!programs_.contains(request)) bytes = std::max(bytes, plan_in(nullptr, request).arena_bytes);
+  }
+  if (bytes > 0 && programs_.size() >= most_programs) programs_.clear();
+  if (bytes <= arena_bytes_) return;
+  programs_.clear();
+  arena_.reset();
+  arena_bytes_ = 0;
+  arena_ = executor_->allocate(bytes);
+  arena_bytes_ = bytes;
+}
+
+LayeredEngine::Compiled& LayeredEngine::compiled(const Request& request, Index repeats) {
+  if (const auto found = programs_.find(request); found != programs_.end()) return found->second;
+  Program program = plan_in(arena_.get(), request);
+  std::unique_ptr<Routine> routine = executor_->compile(program.ops, repeats);
+  return programs_[request] = {std::move(program), std::move(routine)};
+}
+
+HeldData LayeredEngine::hold(const DataView& data, Index batch_rows) {
+  const Index training = plan_in(nullptr, {Task::train, batch_rows}).arena_bytes;
+  return feeder_.hold(data, std::max<Index>(training - arena_bytes_, 0));
+}
+
+void LayeredEngine::train(const DataView& data, const Pass& pass, const Tick& tick) {
+  const Request usual = {Task::train, pass.batch_rows, !data.weights.empty()};
+  const Request last = {Task::train, pass.last_rows, usual.weighted};
+  const Index usual_batches = pass.batches - (usual == last ? 0 : 1);
+  make_room({usual_batches > 0 ? usual : last, last});
+  const Compiled& usual_step = compiled(usual_batches > 0 ? usual : last, usual_batches);
+  const Compiled& last_step = compiled(last, 1);
+  const Index batches_per_feed = feeder_.prepare(data, pass);
+  const Index stride = steps_between_ticks(usual_step.program);
+
+  for (Index batch = 0; batch < pass.batches;) {
+    const Index fed = std::min(batch + batches_per_feed, pass.batches);
+    const Index rows = (fed - batch - 1) * pass.batch_rows + pass.rows_in(fed - 1);
+    state_.set_cursor(feeder_.feed(data, pass.shuffle, batch * pass.batch_rows, rows));
+    while (batch < fed) {
+      const bool is_usual = batch < usual_batches;
+      const Index steps = is_usual ? std::min({stride, fed - batch, usual_batches - batch}) : 1;
+      (is_usual ? usual_step : last_step).routine->run(steps);
+      batch += steps;
+      if (tick) tick(batch);
+    }
+  }
+}
+
+Index LayeredEngine::inference_rows() const {
+  const Index bytes = std::min(executor_->capabilities().inference_bytes,
+                               std::max(arena_bytes_, executor_->free_bytes() / 4) / 4);
+  // Fewer rows than this would spend their time rereading the weights.
+  return round_up(std::clamp<Index>(bytes / (job_.graph.widest() * 4), 256, 65536), 64);
+}
+
+void LayeredEngine::infer(const DataView& data, Task task,
+                          const std::function<void(Index, const View&)>& done) {
+  if (inference_rows_ == 0) inference_rows_ = inference_rows();
+  const Index most = task == Task::training_outputs ? data.rows() : inference_rows_;
+  for (Index first = 0; first < data.rows(); first += most) {
+    const Request request = {task, std::min(most, data.rows() - first), !data.weights.empty()};
+    make_room({request});
+    const Compiled& step = compiled(request, 1);
+    feeder_.prepare(data, {request.rows});
+    state_.set_cursor(feeder_.feed(data, {}, first, request.rows));
+    step.routine->run(1);
+    if (done) done(first, step.program.result);
+  }
+}
+
+Totals LayeredEngine::score(const DataView& data) {
+  infer(data, Task::score, nullptr);
+  return state_.take(state_.addresses().scoring_totals);
+}
+
+Matrix LayeredEngine::predict(MatrixView features, Task task) {
+  Matrix outputs(features.rows, job_.graph.outputs());
+  infer({features}, task, [&](Index first, const View& result) {
+    executor_->read(&outputs(first, 0), result.data, result.bytes());
+  });
+  return outputs;
+}
+
+}  // namespace lamina

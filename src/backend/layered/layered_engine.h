@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "backend/engine.h"
+#include "backend/executor.h"
+#include "backend/layered/device_state.h"
+#include "backend/layered/feeder.h"
+
+namespace lamina {
+
+/// The layered path, on any executor: each kind and size of batch is planned once, then replayed.
+class LayeredEngine final : public Engine {
+ public:
+  LayeredEngine(Job job, std::unique_ptr<Executor> executor);
+
+  void set_weights(const Weights& weights) override { state_.set_weights(weights); }
+  void set_scaling(const Scaling& features, const Scaling& targets) override;
+  Weights weights() override { return state_.weights(); }
+  Weights gradients() override { return state_.gradients(); }
+  HeldData hold(const DataView& data, Index batch_rows) override;
+  void set_rate(const RatePlan& plan, Index step) override { state_.set_rate(plan, step); }
+  void train(const DataView& data, const Pass& pass, const Tick& tick) override;
+  Totals take_totals() override { return state_.take(state_.addresses().training_totals); }
+  Totals score(const DataView& data) override;
+  Matrix predict(MatrixView features, Task task) override;
+
+  // For benchmarks, which time a program's ops one by one.
+
+  [[nodiscard]] Executor& executor() { return *executor_; }
+  [[nodiscard]] const Program& program(const Request& request) {
+    make_room({request});
+    return compiled(request, 1).program;
+  }
+  void point_at(const DataView& data) { state_.set_cursor(feeder_.feed(data, {}, 0, data.rows())); }
+
+ private:
+  struct Compiled {
+    Program program;
+    std::unique_ptr<Routine> routine;
+  };
+
+  [[nodiscard]] Program plan_in(void* arena, const Request& request) const;
+  [[nodiscard]] Index inference_rows() const;
+  void make_room(std::initializer_list<Request> requests);
+  Compiled& compiled(const Request& request, Index repeats);
+  /// Runs a task over the data in order, and calls `done` after queueing each batch.
+  void infer(const DataView& data, Task task,
+             const std::function<void(Index first, const View& result)>& done);
+
+  Job job_;
+  std::unique_ptr<Executor> executor_;
+  DeviceState state_;
+  Feeder feeder_;
+  std::shared_ptr<void> arena_;  // Shared by all programs, as only one runs at a time.
+  Index arena_bytes_ = 0;
+  Index inference_rows_ = 0;  // Settled at the first use.
+  std::map<Request, Compiled> programs_;
+};
+
+}  // namespace lamina

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/engine.h"
+#include "backend/reference/network.h"
+#include "backend/reference/optimizers.h"
+
+namespace lamina::reference {
+
+/// Runs a job in double precision. It uses neither the planner nor the formulas.
+class ReferenceEngine final : public Engine {
+ public:
+  explicit ReferenceEngine(const Job& job);
+
+  void set_weights(const Weights& weights) override;
+  void set_scaling(const Scaling& features, const Scaling& targets) override;
+  Weights weights() override;
+  Weights gradients() override;
+  HeldData hold(const DataView& data, Index /*batch_rows*/) override { return {data}; }
+  void set_rate(const RatePlan& plan, Index /*step*/) override { plan_ = plan; }
+  void train(const DataView& data, const Pass& pass, const Tick& tick) override;
+  Totals take_totals() override;
+  Totals score(const DataView& data) override;
+  Matrix predict(MatrixView features, Task task) override;
+
+ private:
+  struct Batch {
+    Table features;
+    Table targets;
+    Table weights;
+  };
+
+  void step(const Batch& batch);
+  [[nodiscard]] Totals totals_in_own_units(const Table& outputs, const Batch& batch) const;
+
+  Job job_;
+  Network network_;
+  Scaling feature_scaling_;
+  Scaling target_scaling_;
+  std::vector<Table> gradients_;
+  std::vector<Moments> moments_;
+  RatePlan plan_;
+  Index steps_ = 0;
+  Totals totals_;
+};
+
+}  // namespace lamina::reference

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+
+#include "lamina/lamina.h"
+
+namespace lamina::cli {
+
+/// Reports a fit on standard error: a line for each epoch, or for some of many, and on a terminal
+/// a bar beneath them.
+class ProgressBar {
+ public:
+  explicit ProgressBar(Index epochs);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { erase(); }
+
+  void show(const Progress& progress);
+  void show(const Epoch& epoch);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void erase();
+
+  Index epochs_;
+  bool on_terminal_;
+  bool drawn_ = false;
+  Clock::time_point started_ = Clock::now();
+  Clock::time_point last_drawn_ = started_;
+};
+
+}  // namespace lamina::cli

@@ -1,0 +1,51 @@
+#pragma once
+
+// The options that say what to train and how, and their meaning in the library's terms.
+
+#include <CLI/App.hpp>
+#include <optional>
+#include <string>
+
+#include "lamina/lamina.h"
+
+namespace lamina::cli {
+
+struct NetworkOptions {
+  std::string layers = "256,relu,out";
+  std::string initializer = "pytorch";
+
+  void declare(CLI::App& app);
+  /// `outputs` is the width of `out`.
+  [[nodiscard]] Model build(Index inputs, Index outputs, std::uint64_t seed) const;
+};
+
+struct LossOptions {
+  std::string name;
+  std::optional<float> delta;
+  std::optional<float> label_smoothing;
+  std::string class_weights;
+  std::string positive_weights;
+
+  void declare(CLI::App& app);
+  /// `otherwise` is for when no loss was named.
+  [[nodiscard]] Loss build(const Loss& otherwise) const;
+};
+
+struct OptimizerOptions {
+  std::string name = "adam";
+  std::optional<double> lr;
+  std::optional<double> momentum;
+  std::optional<double> alpha;
+  std::optional<double> eps;
+  std::optional<double> weight_decay;
+  std::string betas;
+  bool nesterov = false;
+  bool decoupled = false;
+
+  void declare(CLI::App& app);
+  [[nodiscard]] Optimizer build() const;
+};
+
+Schedule parse_schedule(const std::string& text);
+
+}  // namespace lamina::cli

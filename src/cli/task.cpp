@@ -1,0 +1,59 @@
+#include "task.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+namespace lamina::cli {
+namespace {
+
+constexpr float most_guessed_classes = 1000;
+
+bool is_binary(const Matrix& targets) {
+  return std::ranges::all_of(targets.values(), [](float value) { return value == 0 || value == 1; });
+}
+
+/// Whole numbers that repeat: a few different ones or, stored as integers, all from 0 or 1 up.
+bool looks_like_labels(const Array& targets) {
+  constexpr std::size_t few = 20;
+  if (targets.values.cols() != 1) return false;
+  std::set<float> distinct;
+  for (const float value : targets.values.values()) {
+    if (value != std::floor(value) || std::abs(value) >= most_guessed_classes) return false;
+    distinct.insert(value);
+  }
+  if (distinct.empty() || 2 * std::ssize(distinct) > targets.values.rows()) return false;
+  const bool gapless = static_cast<float>(distinct.size()) >= *distinct.rbegin();
+  return distinct.size() <= few || (targets.integral && gapless);
+}
+
+bool ends_in_one_output(const std::string& text) {
+  const std::vector<Layer> layers = parse_layers(text, 2);
+  const auto last = std::find_if(layers.rbegin(), layers.rend(),
+                                 [](const Layer& layer) { return std::holds_alternative<Linear>(layer); });
+  return last != layers.rend() && std::get<Linear>(*last).width == 1;
+}
+
+}  // namespace
+
+Loss usual_loss(const Array& targets, const std::string& task, const std::string& layers) {
+  if (task == "regression") return MSE{};
+  const bool asked = task == "classification";
+  if (targets.values.cols() > 1 || ends_in_one_output(layers)) {
+    return asked || is_binary(targets.values) ? Loss(BCEWithLogits{}) : MSE{};
+  }
+  return asked || is_binary(targets.values) || looks_like_labels(targets) ? Loss(CrossEntropy{}) : MSE{};
+}
+
+Index outputs_for(const Loss& loss, MatrixView targets) {
+  if (!std::holds_alternative<CrossEntropy>(loss)) return targets.cols;
+  // Labels that name no class are left for the trainer to refuse by row.
+  constexpr float most_classes = 1 << 20;
+  float largest = 1;
+  for (Index row = 0; row < targets.rows && targets.cols > 0; ++row) {
+    if (targets(row, 0) < most_classes) largest = std::max(largest, targets(row, 0));
+  }
+  return static_cast<Index>(largest) + 1;
+}
+
+}  // namespace lamina::cli

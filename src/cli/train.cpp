@@ -1,0 +1,245 @@
+#include <CLI/Validators.hpp>
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "commands.h"
+#include "common.h"
+#include "progress.h"
+#include "recipe.h"
+#include "task.h"
+
+namespace lamina::cli {
+namespace {
+
+struct TrainSettings {
+  std::string data, labels, weights;
+  std::string validation_data, validation_labels;
+  std::string test_data, test_labels;
+  std::optional<double> validation;
+  std::string task, scale;
+
+  NetworkOptions network;
+  std::string init, freeze;
+  LossOptions loss;
+  OptimizerOptions optimizer;
+  double clip_norm = 0;
+  std::string schedule = "constant";
+  Index warmup = 0;
+
+  Index epochs = 100;
+  std::string batch_size = "256";
+  std::optional<Index> patience;
+  bool no_shuffle = false;
+  std::uint64_t seed = 0;
+
+  Hardware hardware;
+  std::string out;
+  bool json = false;
+};
+
+void declare_data(CLI::App& app, TrainSettings& s) {
+  const auto file = [&](const std::string& name, std::string& path, const std::string& help) {
+    return app.add_option(name, path, help)->type_name("FILE")->group("Data");
+  };
+  const auto pair = [](CLI::Option* features, CLI::Option* labels) {
+    labels->needs(features);
+    return features->needs(labels);
+  };
+  app.add_option("DATA", s.data, "The features, as NPY or IDX, gzipped or not")->required();
+  file("--labels", s.labels, "The targets: class indices from 0, or any number of columns")->required();
+  file("--row-weights", s.weights, "A weight for each row");
+  CLI::Option* fraction = add_number<double>(app, "--validation", s.validation,
+                                             "The share of rows to hold out; 0 trains on all [0.1]");
+  pair(file("--validation-data", s.validation_data, "Validate on these rows instead"),
+       file("--validation-labels", s.validation_labels, "Their targets"))
+      ->excludes(fraction->group("Data"));
+  pair(file("--test", s.test_data, "Rows to score once, at the end"),
+       file("--test-labels", s.test_labels, "Their targets"));
+  app.add_option("--task", s.task, "Where the guess from the targets would be wrong")
+      ->transform(CLI::IsMember({"classification", "regression"}, CLI::ignore_case))
+      ->group("Data");
+  app.add_option("--scale", s.scale, "Standardise features and regression targets [standard; none for IDX]")
+      ->transform(CLI::IsMember({"standard", "none"}, CLI::ignore_case))
+      ->group("Data");
+}
+
+void declare_train(CLI::App& app, TrainSettings& s) {
+  declare_data(app, s);
+  s.network.declare(app);
+  app.add_option("--init", s.init, "Starting weights, as safetensors with nn.Sequential's names")
+      ->type_name("FILE")
+      ->excludes("--initializer")
+      ->group("Network");
+  app.add_option("--freeze", s.freeze, "Positions of layers to leave as they are, as in 0,2")->group("Network");
+  s.loss.declare(app);
+  s.optimizer.declare(app);
+
+  const std::string run = "The run";
+  add_number<Index>(app, "--epochs", s.epochs, "The most passes over the data [100]")->group(run);
+  app.add_option("--batch-size", s.batch_size, "Rows in a step, or all [256]")->group(run);
+  add_number<Index>(app, "--patience", s.patience,
+                    "Stop after this many epochs with no better validation loss, and keep\n"
+                    "the best; 0 keeps the last [a tenth of the epochs, at least 10]")
+      ->group(run);
+  app.add_option("--schedule", s.schedule,
+                 "constant, step:EPOCHS:FACTOR, cosine:FLOOR or\nplateau:PATIENCE:FACTOR:THRESHOLD [constant]")
+      ->group(run);
+  add_number<Index>(app, "--warmup", s.warmup, "Steps over which the rate climbs [0]")->group(run);
+  add_number<double>(app, "--clip-norm", s.clip_norm, "Clip gradients to this global norm")->group(run);
+  app.add_flag("--no-shuffle", s.no_shuffle, "Take the rows in the file's order")->group(run);
+  add_number<std::uint64_t>(app, "--seed", s.seed, "For weights, split, shuffles and dropout [0]")->group(run);
+
+  s.hardware.declare(app);
+  app.add_option("--out", s.out, "Save the model here, as safetensors")->type_name("FILE");
+  add_json_flag(app, s.json);
+}
+
+double held_out_share(const TrainSettings& s) {
+  const double share = s.validation_data.empty() ? s.validation.value_or(0.1) : 0;
+  if (!(share >= 0 && share < 1)) refuse("--validation must be at least 0 and under 1, not {}", share);
+  return share;
+}
+
+FitOptions fit_options(const TrainSettings& s) {
+  const std::string size = simplified(s.batch_size);
+  const Index batch_size = size == "all" ? FitOptions::all_rows : number<Index>(size, "--batch-size");
+  if (size != "all" && batch_size < 1) refuse("--batch-size must be at least 1, or all, not {}", size);
+  if (s.epochs < 1) refuse("--epochs must be at least 1, not {}", s.epochs);
+  const bool validates = held_out_share(s) > 0 || !s.validation_data.empty();
+  return {.epochs = s.epochs,
+          .batch_size = batch_size,
+          .shuffle = !s.no_shuffle,
+          .patience = s.patience.value_or(validates ? std::max<Index>(10, s.epochs / 10) : 0),
+          .schedule = parse_schedule(s.schedule),
+          .warmup_steps = s.warmup};
+}
+
+Loss choose_loss(const TrainSettings& s, const Array& targets) {
+  Loss loss = s.loss.build(usual_loss(targets, s.task, s.network.layers));
+  if (!s.task.empty() && classifies(loss) != (s.task == "classification")) {
+    refuse("--loss {} is not for --task {}", name(loss), s.task);
+  }
+  return loss;
+}
+
+/// Starting weights expect the scaling that they were trained with: lamina's own files hold it,
+/// and for any other the data must come as they expect it.
+void scale_as_before(Model& model, const std::string& init) {
+  try {
+    const Model before = Model::load(init);
+    model.set_scaling(before.feature_scaling(), before.target_scaling());
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its tensors loaded, so it is another's.
+  }
+}
+
+void choose_scaling(const TrainSettings& s, FileFormat format, const Loss& loss, const DataView& train, Model& model) {
+  if (s.scale.empty() && !s.init.empty()) {
+    scale_as_before(model, s.init);
+  } else if (s.scale == "standard" || (s.scale.empty() && format != FileFormat::idx)) {
+    model.set_scaling(standard_scaling(train.features),
+                      classifies(loss) ? Scaling{} : standard_scaling(train.targets));
+  }
+}
+
+std::optional<Dataset> read_checked(const std::string& features, const std::string& targets,
+                                    const Trainer& trainer) {
+  if (features.empty()) return std::nullopt;
+  Dataset data = {read_features(features).values, read_targets(targets).values};
+  trainer.check(data, features);
+  return data;
+}
+
+History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, FitOptions options) {
+  ProgressBar bar(options.epochs);
+  options.on_progress = [&](const Progress& progress) {
+    if (progress.epoch == 1 && progress.batch == 0) {
+      fmt::print(stderr, "data     {} rows of {} features{}\n", train.rows(), model.inputs(),
+                 options.validation ? fmt::format(", and {} to validate", options.validation->rows()) : "");
+      fmt::print(stderr, "model    {} with {} loss; {} parameters{}\n", to_string(model.layers()),
+                 name(*model.loss()), model.parameter_count(),
+                 model.feature_scaling().empty() ? "" : "; standardised data");
+      fmt::print(stderr, "device   {}\n", describe(*trainer.placement()));
+    }
+    bar.show(progress);
+  };
+  options.on_epoch = [&](const Epoch& epoch) { bar.show(epoch); };
+  return trainer.fit(train, options);
+}
+
+using Scores = std::vector<std::pair<std::string, Metrics>>;
+
+void report_json(const Placement& placement, const History& history, const Scores& scores) {
+  Json result = to_json(placement);
+  result["steps"] = history.steps;
+  result["train_seconds"] = history.seconds;
+  result["kept_epoch"] = history.kept_epoch;
+  for (const auto& [part, metrics] : scores) result[part] = to_json(metrics);
+  for (const Epoch& epoch : history.epochs) {
+    Json entry = {{"epoch", epoch.number}, {"rate", epoch.rate}, {"seconds", epoch.seconds}};
+    entry.update(to_json(epoch.train));
+    if (epoch.validation) entry["validation"] = to_json(*epoch.validation);
+    result["history"].push_back(std::move(entry));
+  }
+  print(result);
+}
+
+void report_text(const History& history, const Scores& scores, const std::string& out) {
+  fmt::print("{} steps in {:.2f} s; kept epoch {} of {}\n", history.steps, history.seconds,
+             history.kept_epoch, history.epochs.size());
+  for (const auto& [part, metrics] : scores) fmt::print("{:<12}{}\n", part, describe(metrics));
+  if (!out.empty()) fmt::print("{:<12}{}\n", "saved", out);
+}
+
+void train(const TrainSettings& s) {
+  // All that can be refused without the data comes before reading it.
+  FitOptions options = fit_options(s);
+  const Optimizer optimizer = s.optimizer.build();
+  const TrainerOptions trainer_options = {s.hardware.device(), s.hardware.precision(), s.hardware.path(),
+                                          s.seed, s.clip_norm, numbers<Index>(s.freeze, "--freeze")};
+  if (!s.out.empty()) check_writable(s.out);
+
+  Array targets = read_targets(s.labels);
+  const Loss loss = choose_loss(s, targets);
+  Array features = read_features(s.data);
+  Dataset data = {std::move(features.values), std::move(targets.values),
+                  s.weights.empty() ? Matrix() : read_targets(s.weights).values};
+  Model model = s.network.build(data.features.cols(), outputs_for(loss, data.targets), s.seed);
+  if (!s.init.empty()) model.load_tensors(s.init);
+  Trainer trainer(model, loss, optimizer, trainer_options);
+  trainer.check(data, s.data);
+  const std::optional<Dataset> validation = read_checked(s.validation_data, s.validation_labels, trainer);
+  const std::optional<Dataset> test = read_checked(s.test_data, s.test_labels, trainer);
+
+  DataView rows = data;
+  if (validation) options.validation = *validation;
+  if (const double share = held_out_share(s); share > 0) {
+    const Split split = hold_out(data, {share, classifies(loss) && data.targets.cols() == 1, s.seed});
+    rows = split.train;
+    options.validation = split.validation;
+  }
+  choose_scaling(s, features.format, loss, rows, model);
+
+  const History history = fit_aloud(trainer, model, rows, options);
+  Scores scores = {{"train", trainer.evaluate(rows)}};
+  if (!std::isfinite(scores.front().second.loss)) {
+    throw Error(ErrorKind::diverged,
+                fmt::format("training diverged in the last step of epoch {}; most likely the learning rate is too high",
+                            history.kept_epoch));
+  }
+  if (options.validation) scores.emplace_back("validation", trainer.evaluate(*options.validation));
+  if (test) scores.emplace_back("test", trainer.evaluate(*test));
+  if (!s.out.empty()) model.save(s.out);
+
+  if (s.json) {
+    report_json(*trainer.placement(), history, scores);
+  } else {
+    report_text(history, scores, s.out);
+  }
+}
+
+}  // namespace
+
+void add_train(CLI::App& app) { add_command(app, "train", "Train a model", declare_train, train); }
+
+}  // namespace lamina::cli

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "base/arithmetic.h"
+
+namespace lamina {
+
+inline constexpr Index max_rows = Index{1} << 31;
+
+/// A permutation of the rows that needs no storage, so that any thread can find any batch's rows.
+///
+/// It is a Feistel network over the smallest near-square grid that holds the rows. A position that
+/// lands in one of the few spare cells goes through again. The default is the identity.
+class Shuffle {
+ public:
+  Shuffle() = default;
+
+  Shuffle(Index rows, std::uint64_t seed, Index epoch)
+      : rows_(static_cast<std::uint32_t>(rows)),
+        width_(static_cast<std::uint32_t>(std::ceil(std::sqrt(static_cast<double>(rows))))),
+        height_(static_cast<std::uint32_t>(ceil_div(rows, width_))),
+        key_(mix(mix(mix(static_cast<std::uint32_t>(seed >> 32U) + golden) ^
+                     static_cast<std::uint32_t>(seed)) +
+                 static_cast<std::uint32_t>(epoch))) {}
+
+  LAMINA_ANYWHERE Index operator()(Index position) const {
+    if (rows_ == 0) return position;
+    auto cell = static_cast<std::uint32_t>(position);
+    do {
+      std::uint32_t x = cell % width_;
+      std::uint32_t y = cell / width_;
+      for (std::uint32_t round = 0; round < rounds; round += 2) {
+        x = displace(x, width_, y, round);
+        y = displace(y, height_, x, round + 1);
+      }
+      cell = y * width_ + x;
+    } while (cell >= rows_);
+    return cell;
+  }
+
+ private:
+  static constexpr std::uint32_t rounds = 8;
+  static constexpr std::uint32_t golden = 0x9E3779B9U;
+
+  // MurmurHash3's finaliser.
+  LAMINA_ANYWHERE static std::uint32_t mix(std::uint32_t x) {
+    x = (x ^ (x >> 16U)) * 0x85EBCA6BU;
+    x = (x ^ (x >> 13U)) * 0xC2B2AE35U;
+    return x ^ (x >> 16U);
+  }
+
+  /// Moves one coordinate, within its size, by a hash of the other.
+  [[nodiscard]] LAMINA_ANYWHERE std::uint32_t displace(std::uint32_t value, std::uint32_t size,
+                                                       std::uint32_t other,
+                                                       std::uint32_t round) const {
+    const std::uint64_t hash = mix((key_ + round * golden) ^ other);
+    value += static_cast<std::uint32_t>((hash * size) >> 32U);
+    return value >= size ? value - size : value;
+  }
+
+  std::uint32_t rows_ = 0;
+  std::uint32_t width_ = 0;
+  std::uint32_t height_ = 0;
+  std::uint32_t key_ = 0;
+};
+
+}  // namespace lamina

@@ -1,0 +1,94 @@
+#include "measure/step_timer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "backend/backends.h"
+#include "base/fail.h"
+#include "model/model_state.h"
+#include "plan/cost.h"
+#include "train/fit.h"
+
+namespace lamina {
+namespace {
+
+// Enough that batches come from main memory, as those of a real data set do.
+constexpr Index data_bytes = Index{128} << 20;
+constexpr Index most_batches = 128;
+constexpr Index many_repeats = 1000;
+
+}  // namespace
+
+StepTimer::StepTimer(const Model& model, const BenchmarkOptions& options) : batch_rows_(options.batch_size) {
+  ModelState& state = *ModelState::of(model);
+  const Job job = {state.graph, options.loss, options.optimizer, options.precision};
+  validate(job);
+  require(batch_rows_ >= 1 && batch_rows_ <= max_rows, "a batch cannot have {} rows", batch_rows_);
+  batches_of(job.graph, batch_rows_, batch_rows_);
+  const Index row_bytes = (job.graph.inputs() + job.target_columns()) * Index{sizeof(float)};
+  batches_ = std::clamp<Index>(data_bytes / (batch_rows_ * row_bytes), 1, most_batches);
+
+  OpenExecutor opened = open_executor(options.device, options.precision, {INFINITY});
+  placement_ = std::move(opened.placement);
+  engine_ = std::make_unique<LayeredEngine>(job, std::move(opened.executor));
+  engine_->set_weights(state.weights());
+  engine_->set_rate({}, 0);  // At rate 0 an update costs the same, and nothing can diverge.
+
+  const bool has_labels = std::holds_alternative<CrossEntropy>(job.loss);
+  data_ = {random_rows(job.graph.inputs()), has_labels ? labels(job.graph.outputs()) : random_rows(job.graph.outputs())};
+  part_names_ = engine_->program({Task::train, batch_rows_}).labels;
+  engine_->train(data_, {batch_rows_}, nullptr);
+  require(std::isfinite(engine_->take_totals().loss), "this model's loss is not finite on random data");
+}
+
+MatrixView StepTimer::random_rows(Index cols) {
+  Executor& executor = engine_->executor();
+  const Index rows = batches_ * batch_rows_;
+  auto* values = static_cast<float*>(storage_.emplace_back(executor.allocate(rows * cols * Index{sizeof(float)})).get());
+  executor.fill_random(values, rows * cols);
+  return {values, rows, cols, cols, executor.capabilities().memory};
+}
+
+MatrixView StepTimer::labels(Index classes) {
+  const MatrixView column = random_rows(1);
+  std::vector<float> values(column.rows);
+  for (Index row = 0; row < column.rows; ++row) values[row] = static_cast<float>(row % classes);
+  engine_->executor().write(storage_.back().get(), values.data(), column.rows * Index{sizeof(float)});
+  return column;
+}
+
+StepTimer::Subject StepTimer::training_step() {
+  const Cost cost = cost_of(engine_->program({Task::train, batch_rows_}).ops);
+  return {{"training step", 0, cost.flops, cost.bytes}, [this](Index steps) {
+            return engine_->executor().time([&] {
+              for (Index done = 0; done < steps; done += batches_) {
+                const Pass pass = {batch_rows_, std::min(batches_, steps - done), batch_rows_,
+                                   Shuffle(data_.rows(), 0, ++epochs_)};
+                engine_->train(data_, pass, nullptr);
+              }
+            });
+          }};
+}
+
+StepTimer::Subject StepTimer::inference_step() {
+  return repeating("inference step", engine_->program({Task::outputs, batch_rows_}).ops);
+}
+
+StepTimer::Subject StepTimer::part(std::size_t index) {
+  // Buffers are shared, and an op that repeats in place spoils them. A step fills them afresh.
+  engine_->train(data_, {batch_rows_}, nullptr);
+  const std::span<const Op> ops = engine_->program({Task::train, batch_rows_}).ops;
+  return repeating(part_names_.at(index), ops.subspan(index, 1));
+}
+
+StepTimer::Subject StepTimer::repeating(std::string name, std::span<const Op> ops) {
+  engine_->point_at(data_);
+  const std::shared_ptr<Routine> routine = engine_->executor().compile(ops, many_repeats);
+  const Cost cost = cost_of(ops);
+  return {{std::move(name), 0, cost.flops, cost.bytes}, [this, routine](Index times) {
+            return engine_->executor().time([&] { routine->run(times); });
+          }};
+}
+
+}  // namespace lamina

@@ -1,0 +1,90 @@
+#include "lamina/model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/host_memory.h"
+#include "graph/initialize.h"
+#include "model/model_state.h"
+
+namespace lamina {
+namespace {
+
+std::size_t index_of(const Graph& graph, std::string_view name) {
+  const auto found = std::ranges::find(graph.tensors(), name, &TensorSpec::name);
+  require(found != graph.tensors().end(), "the model has no tensor named '{}'", name);
+  return static_cast<std::size_t>(found - graph.tensors().begin());
+}
+
+void check_scaling(const Scaling& scaling, Index columns, std::string_view what) {
+  if (scaling.mean.empty() && scaling.deviation.empty()) return;
+  require(std::ssize(scaling.mean) == columns && std::ssize(scaling.deviation) == columns,
+          "the scaling of {} {} has {} means and {} deviations", columns, what, scaling.mean.size(),
+          scaling.deviation.size());
+  for (Index col = 0; col < columns; ++col) {
+    const float deviation = scaling.deviation[col];
+    require(std::isfinite(scaling.mean[col]) && std::isnormal(deviation) && deviation > 0,
+            "column {} of the {} cannot be scaled by mean {} and deviation {}", col, what,
+            scaling.mean[col], deviation);
+  }
+}
+
+}  // namespace
+
+Model::Model(Index inputs, std::vector<Layer> layers, const Initializer& initializer) {
+  Graph graph(inputs, std::move(layers));
+  require_host_memory(graph.parameter_count() * Index{sizeof(float)}, "the model's parameters");
+  Weights weights = initial_weights(graph, initializer);
+  state_ = std::make_shared<ModelState>(std::move(graph), std::move(weights));
+}
+
+Model::Model(const Model& other)
+    : state_(std::make_shared<ModelState>(other.state_->graph, other.state_->weights())) {
+  state_->feature_scaling = other.feature_scaling();
+  state_->target_scaling = other.target_scaling();
+  state_->loss = other.loss();
+}
+
+Model& Model::operator=(const Model& other) { return *this = Model(other); }
+
+Index Model::inputs() const { return state_->graph.inputs(); }
+Index Model::outputs() const { return state_->graph.outputs(); }
+const std::vector<Layer>& Model::layers() const { return state_->graph.layers(); }
+Index Model::parameter_count() const { return state_->graph.parameter_count(); }
+const Scaling& Model::feature_scaling() const { return state_->feature_scaling; }
+const Scaling& Model::target_scaling() const { return state_->target_scaling; }
+const std::optional<Loss>& Model::loss() const { return state_->loss; }
+
+std::vector<Tensor> Model::tensors() const {
+  const Weights& weights = state_->weights();
+  std::vector<Tensor> tensors;
+  for (const TensorSpec& spec : state_->graph.tensors()) {
+    tensors.push_back({spec.name(), spec.shape, weights[tensors.size()]});
+  }
+  return tensors;
+}
+
+Tensor Model::tensor(std::string_view name) const {
+  const std::size_t index = index_of(state_->graph, name);
+  return {std::string(name), state_->graph.tensors()[index].shape, state_->weights()[index]};
+}
+
+void Model::set_tensor(std::string_view name, std::span<const float> values) {
+  const std::size_t index = index_of(state_->graph, name);
+  const Index size = state_->graph.tensors()[index].size();
+  require(std::ssize(values) == size, "tensor {} holds {} values, not {}", name, size,
+          values.size());
+  std::ranges::copy(values, state_->edit_weights()[index].begin());
+}
+
+void Model::set_scaling(Scaling features, Scaling targets) {
+  check_scaling(features, inputs(), "features");
+  check_scaling(targets, outputs(), "targets");
+  state_->edit_weights();
+  state_->feature_scaling = std::move(features);
+  state_->target_scaling = std::move(targets);
+}
+
+}  // namespace lamina

@@ -1,0 +1,40 @@
+#include "model/model_state.h"
+
+#include <cmath>
+#include <utility>
+
+namespace lamina {
+
+const Weights& ModelState::weights() {
+  const std::scoped_lock lock(fetching_);
+  if (fetch_) weights_ = fetch_();
+  fetch_ = nullptr;
+  return weights_;
+}
+
+Weights& ModelState::edit_weights() {
+  weights();
+  ++revision;
+  return weights_;
+}
+
+void ModelState::replace_weights(Weights weights) {
+  defer_to(nullptr);
+  weights_ = std::move(weights);
+}
+
+void ModelState::defer_to(std::function<Weights()> fetch) {
+  fetch_ = std::move(fetch);
+  ++revision;
+}
+
+std::optional<std::size_t> first_non_finite(const Weights& weights) {
+  for (std::size_t tensor = 0; tensor < weights.size(); ++tensor) {
+    int found = 0;  // With no early exit, the loop vectorises.
+    for (const float value : weights[tensor]) found |= std::isfinite(value) ? 0 : 1;
+    if (found != 0) return tensor;
+  }
+  return std::nullopt;
+}
+
+}  // namespace lamina

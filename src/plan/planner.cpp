@@ -1,0 +1,384 @@
+#include "plan/planner.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <utility>
+
+#include "plan/arena.h"
+#include "plan/stages.h"
+
+namespace lamina {
+namespace {
+
+View view_of(const Buffer& buffer) { return buffer ? *buffer : View{}; }
+
+float* floats(const Buffer& buffer) { return static_cast<float*>(view_of(buffer).data); }
+
+/// What a stage's forward pass keeps for its backward pass.
+struct Saved {
+  Buffer input;
+  Buffer mean;
+  Buffer inverse;
+  Buffer slope_source;  ///< The activation's input, or its output where that is enough.
+};
+
+/// ReLU's output is positive just where it and any dropout let the gradient through, so its
+/// backward pass needs neither the input nor the mask.
+bool output_gives_slope(const Stage& stage) {
+  return stage.activation.kind == ActivationKind::relu && !stage.skip;
+}
+
+class Planner {
+ public:
+  Planner(const Job& job, const Target& target, const Layout& layout, const Addresses& addresses,
+          const Request& request, void* arena)
+      : job_(job),
+        graph_(job.graph),
+        target_(target),
+        layout_(layout),
+        at_(addresses),
+        request_(request),
+        arena_(arena),
+        stages_(fuse(graph_, training_mode())),
+        saved_(stages_.size()) {
+    for (const TensorSpec& tensor : graph_.tensors()) {
+      if (request.task != Task::train || !job.trains(tensor)) continue;
+      first_trained_ = std::min(first_trained_, tensor.layer);
+    }
+  }
+
+  Program run() {
+    Buffer outputs = forward(gather());
+    if (request_.task == Task::train) {
+      gradients_[graph_.size()] = loss(std::move(outputs));
+      backward();
+      update();
+    } else if (request_.task == Task::score) {
+      loss(std::move(outputs));
+    } else {
+      result(*outputs);
+    }
+    program_.arena_bytes = arena_.peak_bytes();
+    return std::move(program_);
+  }
+
+ private:
+  // Facts about the job.
+
+  [[nodiscard]] bool training_mode() const {
+    return request_.task == Task::train || request_.task == Task::training_outputs;
+  }
+
+  [[nodiscard]] bool needs_gradient(Index value) const { return value > first_trained_; }
+
+  [[nodiscard]] bool is_linear(const Stage& stage) const {
+    return stage.has_core && std::holds_alternative<Linear>(graph_.layer(stage.input));
+  }
+
+  /// The last bias is added by the op that takes the outputs, which also finds its gradient.
+  [[nodiscard]] bool defers_bias(const Stage& stage) const {
+    return &stage == &stages_.back() && !stage.has_tail();
+  }
+
+  [[nodiscard]] float* parameter(Index layer, Role role) const {
+    const auto tensor = graph_.find(layer, role);
+    return tensor ? static_cast<float*>(layout_.view(*tensor, at_.parameters).data) : nullptr;
+  }
+
+  /// Absent for a tensor that is frozen or does not exist.
+  [[nodiscard]] View gradient(Index layer, Role role) const {
+    const auto tensor = graph_.find(layer, role);
+    if (request_.task != Task::train || !tensor || !layout_.is_trained(*tensor)) return {};
+    return layout_.view(*tensor, at_.gradients);
+  }
+
+  /// A parameter in the element type of the activations.
+  [[nodiscard]] View operand(Index layer, Role role) const {
+    void* flat = target_.element == Element::f32 ? at_.parameters : at_.rounded;
+    return layout_.view(*graph_.find(layer, role), flat, target_.element);
+  }
+
+  [[nodiscard]] const float* bias(const Stage& stage) const {
+    return is_linear(stage) ? parameter(stage.input, Role::bias) : nullptr;
+  }
+
+  [[nodiscard]] float* bias_gradient(const Stage& stage) const {
+    return is_linear(stage) ? static_cast<float*>(gradient(stage.input, Role::bias).data) : nullptr;
+  }
+
+  [[nodiscard]] const float* deferred_bias() const {
+    return defers_bias(stages_.back()) ? bias(stages_.back()) : nullptr;
+  }
+
+  [[nodiscard]] DropoutRule dropout(const Stage& stage) const {
+    if (!stage.dropout) return {};
+    const float rate = std::get<Dropout>(graph_.layer(*stage.dropout)).rate;
+    return dropout_rule(rate, *stage.dropout, job_.seed, &at_.clock->step);
+  }
+
+  // Buffers and ops.
+
+  Buffer matrix(Index cols, Element element) {
+    return arena_.allocate(request_.rows, cols, target_.stride(cols, element), element);
+  }
+
+  Buffer activations(Index cols) { return matrix(cols, target_.element); }
+
+  Buffer dense(Index rows, Index cols) { return arena_.allocate(rows, cols, cols, Element::f32); }
+
+  /// The same buffer where nothing else will read it, so that an op can work in place.
+  Buffer overwrite(const Buffer& buffer) {
+    return buffer.use_count() == 1 ? buffer : activations(buffer->cols);
+  }
+
+  void emit(std::string label, const Op& op) {
+    program_.labels.push_back(std::move(label));
+    program_.ops.push_back(op);
+  }
+
+  [[nodiscard]] std::string core_label(const Stage& stage, std::string_view pass) const {
+    const Index layer = stage.input;
+    if (!is_linear(stage)) {
+      const bool by_row = std::holds_alternative<LayerNorm>(graph_.layer(layer));
+      return fmt::format("{} {} {}", layer, by_row ? "layernorm" : "batchnorm", pass);
+    }
+    return fmt::format("{} linear {}>{} {}", layer, graph_.width(layer), graph_.width(layer + 1), pass);
+  }
+
+  [[nodiscard]] std::string tail_label(const Stage& stage, std::string_view pass) const {
+    std::string parts = bias(stage) ? "+bias" : "";
+    if (stage.activates()) parts += fmt::format("+{}", to_string({stage.activation}));
+    if (stage.dropout) parts += "+dropout";
+    if (stage.skip) parts += "+residual";
+    return fmt::format("{} {} {}", stage.input, parts.substr(1), pass);
+  }
+
+  // The forward pass.
+
+  Buffer gather() {
+    Buffer features = activations(graph_.inputs());
+    if (request_.task == Task::train || request_.task == Task::score) {
+      const bool labels = std::holds_alternative<CrossEntropy>(job_.loss);
+      targets_ = labels ? dense(request_.rows, 1) : matrix(graph_.outputs(), Element::f32);
+      if (request_.weighted) row_weights_ = dense(1, request_.rows);
+    }
+    emit("gather batch", Gather{at_.cursor, *features, at_.feature_scaling, view_of(targets_),
+                                at_.target_scaling, floats(row_weights_)});
+    return features;
+  }
+
+  Buffer forward(Buffer value) {
+    std::multimap<Index, Buffer> skips;  // One entry for each residual that is still to come.
+    for (const Stage& stage : stages_) {
+      if (stage.skip) skips.emplace(*stage.skip, nullptr);
+    }
+    for (std::size_t index = 0; index < stages_.size(); ++index) {
+      const Stage& stage = stages_[index];
+      for (auto [next, end] = skips.equal_range(stage.input); next != end; ++next) {
+        next->second = value;
+      }
+      Buffer skip = stage.skip ? std::move(skips.extract(*stage.skip).mapped()) : nullptr;
+      if (stage.has_core) value = forward_core(stage, value, saved_[index]);
+      value = forward_tail(stage, std::move(value), skip, saved_[index]);
+    }
+    return value;
+  }
+
+  Buffer forward_core(const Stage& stage, const Buffer& x, Saved& saved) {
+    const Index layer = stage.input;
+    Buffer y = activations(graph_.width(layer + 1));
+    const std::string label = core_label(stage, "forward");
+    if (is_linear(stage)) {
+      emit(label, Gemm{*x, false, operand(layer, Role::weight), true, *y, job_.precision});
+      if (gradient(layer, Role::weight)) saved.input = x;
+      return y;
+    }
+
+    const auto* by_row = std::get_if<LayerNorm>(&graph_.layer(layer));
+    const Index count = by_row ? x->rows : x->cols;
+    const Saved norm = {x, dense(1, count), dense(1, count), nullptr};
+    const Standardization found = {floats(norm.mean), floats(norm.inverse)};
+    const float* weight = parameter(layer, Role::weight);
+    const float* shift = parameter(layer, Role::bias);
+    if (by_row) {
+      emit(label, NormalizeRows{*x, *y, weight, shift, by_row->eps, found});
+    } else {
+      const auto [eps, momentum] = std::get<BatchNorm>(graph_.layer(layer));
+      emit(label, NormalizeColumns{*x, *y, weight, shift, eps, found, training_mode(), momentum,
+                                   parameter(layer, Role::running_mean),
+                                   parameter(layer, Role::running_var),
+                                   parameter(layer, Role::num_batches_tracked)});
+    }
+    if (needs_gradient(layer + 1)) saved = norm;
+    return y;
+  }
+
+  Buffer forward_tail(const Stage& stage, Buffer x, const Buffer& skip, Saved& saved) {
+    if (defers_bias(stage) || (!stage.has_tail() && !bias(stage))) return x;
+    const bool saves = stage.activates() && needs_gradient(stage.output);
+    if (saves && !output_gives_slope(stage)) saved.slope_source = x;
+    Buffer y = overwrite(x);
+    if (saves && output_gives_slope(stage)) saved.slope_source = y;
+    emit(tail_label(stage, "forward"),
+         Pointwise{*x, *y, bias(stage), stage.activation, dropout(stage), view_of(skip),
+ bias(stage) ? operand(stage.input, Role::bias).data : nullptr});
+    return y;
+  }
+
+  void result(const View& outputs) {
+    const Buffer y = dense(outputs.rows, outputs.cols);
+    const bool probabilities = request_.task == Task::probabilities;
+    if (probabilities && std::holds_alternative<CrossEntropy>(job_.loss)) {
+      emit("softmax", Softmax{outputs, *y, deferred_bias()});
+    } else {
+      emit("outputs", Emit{outputs, *y, deferred_bias(), at_.target_unscaling, probabilities});
+    }
+    program_.result = *y;
+  }
+
+  /// Returns the gradient for the outputs, in training.
+  Buffer loss(Buffer outputs) {  // NOLINT(performance-unnecessary-value-param): ends its life.
+    ComputeLoss op = {loss_rule(job_.loss, graph_.outputs()), *outputs,        *targets_,
+                      at_.scoring_totals,                     deferred_bias(), floats(row_weights_),
+                      at_.loss_columns};
+    Buffer delta;
+    Buffer inverse_weight;
+    if (request_.task == Task::train) {
+      const bool labels = op.rule.kind == LossKind::cross_entropy;
+      const float* class_weights = labels ? op.columns : nullptr;
+      if (op.row_weights || class_weights) {
+        inverse_weight = dense(1, 1);
+        emit("sum weights", SumWeights{*targets_, op.row_weights, class_weights, graph_.outputs(),
+                                       floats(inverse_weight)});
+      }
+      delta = overwrite(outputs);
+      loss_terms_ = op.terms();
+      op.totals = at_.training_totals;
+      op.gradient = *delta;
+      op.bias_gradient = op.bias ? bias_gradient(stages_.back()) : nullptr;
+      op.inverse_weight = floats(inverse_weight);
+      op.loss_scale = job_.precision == Precision::fp16 ? &at_.clock->loss_scale : nullptr;
+    }
+    emit(fmt::format("{} loss", name(job_.loss)), op);
+    return delta;
+  }
+
+  // The backward pass.
+
+  void backward() {
+    for (std::size_t index = stages_.size(); index-- > 0;) {
+      const Stage& stage = stages_[index];
+      if (!needs_gradient(stage.output)) break;
+      Saved saved = std::move(saved_[index]);
+      Buffer delta = std::move(gradients_.extract(stage.output).mapped());
+      if (stage.skip) accumulate(*stage.skip, delta);
+      delta = backward_tail(stage, std::move(delta), std::move(saved.slope_source));
+      if (is_linear(stage)) {
+        delta = backward_linear(stage, delta, saved.input);
+      } else if (stage.has_core) {
+        delta = backward_norm(stage, delta, saved);
+      }
+      accumulate(stage.input, delta);
+    }
+  }
+
+  /// Adds to a value's gradient.
+  void accumulate(Index value, const Buffer& delta) {
+    if (!needs_gradient(value)) return;
+    Buffer& sum = gradients_[value];
+    if (!sum) {
+      sum = delta;
+      return;
+    }
+    Buffer total = sum.use_count() == 1 ? sum : overwrite(delta);
+    emit(fmt::format("{} residual backward", value), Pointwise{.x = *sum, .y = *total, .skip = *delta});
+    sum = std::move(total);
+  }
+
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): ends the source's life.
+  Buffer backward_tail(const Stage& stage, Buffer dy, Buffer source) {
+    const bool changes = stage.activates() || stage.dropout;
+    if (defers_bias(stage) || (!changes && !bias_gradient(stage))) return dy;
+    PointwiseGradient op = {*dy,          {}, view_of(source), bias(stage), stage.activation,
+                            dropout(stage), bias_gradient(stage)};
+    if (output_gives_slope(stage)) {
+      op.bias = nullptr;
+      op.dropout.step = nullptr;
+    }
+    Buffer dx = changes ? overwrite(dy) : dy;
+    if (changes) op.dx = *dx;
+    emit(tail_label(stage, "backward"), op);
+    return dx;
+  }
+
+  Buffer backward_linear(const Stage& stage, const Buffer& dy, const Buffer& x) {
+    const Index layer = stage.input;
+    if (const View dw = gradient(layer, Role::weight)) {
+      const bool in_background = target_.has_background && needs_gradient(layer);
+      emit(core_label(stage, "weight gradient"),
+           Gemm{*dy, true, *x, false, dw, job_.precision, in_background});
+      if (in_background) in_use_until_update_.insert(in_use_until_update_.end(), {dy, x});
+    }
+    if (!needs_gradient(layer)) return nullptr;
+    Buffer dx = activations(graph_.width(layer));
+    emit(core_label(stage, "input gradient"),
+         Gemm{*dy, false, operand(layer, Role::weight), false, *dx, job_.precision});
+    return dx;
+  }
+
+  Buffer backward_norm(const Stage& stage, const Buffer& dy, const Saved& saved) {
+    const Index layer = stage.input;
+    const Axis axis = std::holds_alternative<LayerNorm>(graph_.layer(layer)) ? Axis::row : Axis::column;
+    Buffer dx = needs_gradient(layer) ? overwrite(dy) : nullptr;
+    // A frozen BatchNorm's input gradient still needs the two sums.
+    const Buffer spare[] = {dense(1, dy->cols), dense(1, dy->cols)};
+    const auto sums = [&](Role role, const Buffer& otherwise) {
+      const View trained = gradient(layer, role);
+      return trained ? static_cast<float*>(trained.data) : floats(otherwise);
+    };
+    emit(core_label(stage, "backward"),
+         NormGradient{axis, *dy, view_of(dx), *saved.input, parameter(layer, Role::weight),
+                      {floats(saved.mean), floats(saved.inverse)}, sums(Role::weight, spare[0]),
+                      sums(Role::bias, spare[1])});
+    return dx;
+  }
+
+  void update() {
+    const Index size = layout_.trained_size();
+    if (job_.clip_norm > 0 || job_.precision == Precision::fp16) {
+      emit("gradient norm",
+           InspectGradients{at_.gradients, size, static_cast<float>(job_.clip_norm), at_.clock, loss_terms_});
+    }
+    const View rounded = at_.rounded ? View{at_.rounded, 1, size, size, size, target_.element} : View{};
+    emit("update", Update{update_rule(*job_.optimizer), size, at_.parameters, at_.gradients,
+                          at_.first, at_.second, rounded, at_.clock, at_.cursor, request_.rows});
+  }
+
+  const Job& job_;
+  const Graph& graph_;
+  const Target& target_;
+  const Layout& layout_;
+  const Addresses& at_;
+  Request request_;
+  Index first_trained_ = max_layers;
+  Index loss_terms_ = 1;
+
+  Arena arena_;  // Before every Buffer, which must not outlive it.
+  std::vector<Stage> stages_;
+  std::vector<Saved> saved_;
+  Buffer targets_;
+  Buffer row_weights_;
+  std::map<Index, Buffer> gradients_;  // By value.
+  std::vector<Buffer> in_use_until_update_;
+  Program program_;
+};
+
+}  // namespace
+
+Program plan(const Job& job, const Target& target, const Layout& layout, const Addresses& addresses,
+             const Request& request, void* arena) {
+  return Planner(job, target, layout, addresses, request, arena).run();
+}
+
+}  // namespace lamina

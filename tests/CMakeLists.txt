@@ -1,0 +1,44 @@
+find_package(GTest REQUIRED)
+
+add_library(lamina_test_support OBJECT support/main.cpp)
+target_include_directories(lamina_test_support PUBLIC .)
+target_link_libraries(lamina_test_support PUBLIC GTest::gmock GTest::gtest ZLIB::ZLIB
+                      nlohmann_json::nlohmann_json)
+# GoogleTest's templates take three times as long to compile when optimised.
+target_compile_options(lamina_test_support PUBLIC -O0)
+
+# Tests that reach inside the library.
+add_executable(lamina_unit_tests)
+lamina_sources(lamina_unit_tests backend device_memory_test kernels_test pytorch_test reference_test)
+lamina_sources(lamina_unit_tests data elements_test read_test scaling_test split_test)
+lamina_sources(lamina_unit_tests . base/half_precision_test formulas/clock_test formulas/shuffle_test
+               io/atomic_file_test io/safetensors_test model/model_file_test plan/planner_test)
+target_compile_definitions(lamina_unit_tests PRIVATE "LAMINA_SIMD_TARGETS=${LAMINA_SIMD_TARGETS}")
+target_link_libraries(lamina_unit_tests PRIVATE lamina_core lamina_test_support)
+
+# Tests that see what users see: liblamina.so and the program.
+add_executable(lamina_api_tests)
+lamina_sources(lamina_api_tests cli commands_test fashion_test simulator_test)
+lamina_sources(lamina_api_tests . graph/layers_test train/arithmetic_test train/fit_test
+               train/large_test train/precision_test train/replay_test)
+target_link_libraries(lamina_api_tests PRIVATE lamina lamina_test_support)
+add_dependencies(lamina_api_tests lamina_cli)
+
+# Adds the tests of one program that match a filter. Any further arguments are a launcher.
+function(lamina_test name program filter)
+  add_test(NAME ${name} COMMAND ${ARGN} $<TARGET_FILE:${program}> --gtest_filter=${filter} --gtest_brief=1
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+set(gpu_tests "*cuda*:*Cuda*")
+lamina_test(cpu.unit lamina_unit_tests -${gpu_tests})
+lamina_test(cpu.api lamina_api_tests -${gpu_tests})
+
+# A launcher is too slow for whole data sets.
+set(unless_launched "")
+if(LAMINA_GPU_TEST_LAUNCHER)
+  set(unless_launched "-*Fashion*")
+endif()
+lamina_test(gpu.unit lamina_unit_tests ${gpu_tests} ${LAMINA_GPU_TEST_LAUNCHER})
+lamina_test(gpu.api lamina_api_tests ${gpu_tests}${unless_launched} ${LAMINA_GPU_TEST_LAUNCHER})
