@@ -31,7 +31,8 @@ __global__ void __launch_bounds__(block_size) gather(const Gather op) {
     const Index source = cursor.shuffle(cursor.position + row);
     copy_scaled<T>(cursor.features, source, op.features, row, col, op.feature_scaling);
     copy_scaled<float>(cursor.targets, source, op.targets, row, col, op.target_scaling);
-    if (op.weights && col == 0) op.weights[row] = cursor.weights.data[source * cursor.weights.stride];
+    if (op.weights && col == 0)
+      op.weights[row] = cursor.weights.data[source * cursor.weights.stride];
   }
 }
 
@@ -45,9 +46,9 @@ __global__ void __launch_bounds__(block_size) emit(const Emit op) {
   for (Index row = first_row(); row < op.x.rows; row += row_step()) {
     const Pack<N> x = Row<T, N>(op.x, row)[col];
     Row<float, N>(op.y, row).set(col, make_pack<N>([&](int i) {
-      const float y = (x[i] + bias[i]) * factor[i] + offset[i];
-      return op.sigmoid ? SigmoidFormula<float>().value(y) : y;
-    }));
+                                   const float y = (x[i] + bias[i]) * factor[i] + offset[i];
+                                   return op.sigmoid ? SigmoidFormula<float>().value(y) : y;
+                                 }));
   }
 }
 
@@ -62,7 +63,8 @@ void enqueue(const Gather& op, const Queue& queue) {
 
 void enqueue(const Emit& op, const Queue& queue) {
   const Tiling tiling = tile_elements(op.x.rows, ceil_div(op.x.cols, N), queue);
-  with_element(op.x.element, [&]<class T>(T) { launch("write outputs", emit<T>, tiling, queue, op); });
+  with_element(op.x.element,
+               [&]<class T>(T) { launch("write outputs", emit<T>, tiling, queue, op); });
 }
 
 }  // namespace lamina::cuda

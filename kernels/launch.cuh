@@ -34,7 +34,9 @@ inline Tiling tile(Index rows, Index packs, int most_lanes, Index most_strips, I
 }
 
 /// Half as many as would fit: the last block of a strip reads every other block's sums.
-inline Index column_blocks(const Queue& queue) { return reducing_blocks(queue.multiprocessors) / 2; }
+inline Index column_blocks(const Queue& queue) {
+  return reducing_blocks(queue.multiprocessors) / 2;
+}
 
 /// For independent elements. Blocks lie side by side in strips, so each thread keeps its columns.
 inline Tiling tile_elements(Index rows, Index packs, const Queue& queue) {
@@ -58,7 +60,9 @@ __device__ __forceinline__ int thread_rank() { return threadIdx.y * blockDim.x +
 
 __device__ __forceinline__ int first_pack() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-__device__ __forceinline__ Index first_row() { return Index{blockIdx.y} * blockDim.y + threadIdx.y; }
+__device__ __forceinline__ Index first_row() {
+  return Index{blockIdx.y} * blockDim.y + threadIdx.y;
+}
 
 __device__ __forceinline__ Index row_step() { return Index{gridDim.y} * blockDim.y; }
 

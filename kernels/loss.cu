@@ -28,7 +28,8 @@ class Tally {
 };
 
 template <class T>
-__global__ void __launch_bounds__(block_size) elementwise_loss(const ComputeLoss op, Scratch* scratch) {
+__global__ void __launch_bounds__(block_size)
+    elementwise_loss(const ComputeLoss op, Scratch* scratch) {
   const int cols = op.outputs.cols;
   const float factor = op.gradient_factor();
   Tally tally;
@@ -43,7 +44,8 @@ __global__ void __launch_bounds__(block_size) elementwise_loss(const ComputeLoss
       const float weight = op.row_weights ? op.row_weights[row] : 1;
       const Pack<N> delta = make_pack<N>([&](int i) {
         if (col + i >= cols) return 0.0f;
-        const LossTerm<float> term = loss_term(op.rule, outputs[i] + bias[i], targets[i], column[i]);
+        const LossTerm<float> term =
+            loss_term(op.rule, outputs[i] + bias[i], targets[i], column[i]);
         tally.add(weight * term.loss, weight, weight * term.score, weight);
         return term.slope * (weight * factor);
       });
@@ -113,7 +115,8 @@ class Logits {
 
 /// It finds the bias's gradient only where each thread has at most one pack in a row.
 template <class T>
-__global__ void __launch_bounds__(block_size) cross_entropy(const ComputeLoss op, Scratch* scratch) {
+__global__ void __launch_bounds__(block_size)
+    cross_entropy(const ComputeLoss op, Scratch* scratch) {
   const float factor = op.gradient_factor();
   Tally tally;
   BiasGradient<N> bias_gradient;
@@ -154,7 +157,8 @@ __global__ void __launch_bounds__(block_size) softmax(const Softmax op) {
     const float inverse = 1 / logits.sum();
     for_each_pack<N>(cols, [&](int col) {
       const Pack<N> shifted = logits.shifted(col);
-      Row<float, N>(op.y, row).set(col, make_pack<N>([&](int i) { return expf(shifted[i]) * inverse; }));
+      Row<float, N>(op.y, row).set(col,
+                                   make_pack<N>([&](int i) { return expf(shifted[i]) * inverse; }));
     });
   });
 }
@@ -181,17 +185,20 @@ void enqueue(const ComputeLoss& op, const Queue& queue) {
     ComputeLoss fused = op;
     if (sums_apart) fused.bias_gradient = nullptr;
     launch(action, cross_entropy<T>, tile_rows(rows, packs, queue), queue, fused, queue.scratch);
-    if (sums_apart) enqueue(PointwiseGradient{.dy = op.gradient, .bias_gradient = op.bias_gradient}, queue);
+    if (sums_apart)
+      enqueue(PointwiseGradient{.dy = op.gradient, .bias_gradient = op.bias_gradient}, queue);
   });
 }
 
 void enqueue(const Softmax& op, const Queue& queue) {
   const Tiling tiling = tile_rows(op.x.rows, ceil_div(op.x.cols, N), queue);
-  with_element(op.x.element, [&]<class T>(T) { launch("apply the softmax", softmax<T>, tiling, queue, op); });
+  with_element(op.x.element,
+               [&]<class T>(T) { launch("apply the softmax", softmax<T>, tiling, queue, op); });
 }
 
 void enqueue(const SumWeights& op, const Queue& queue) {
-  launch("sum a batch's weights", sum_weights, tile_flat(op.targets.rows, queue), queue, op, queue.scratch);
+  launch("sum a batch's weights", sum_weights, tile_flat(op.targets.rows, queue), queue, op,
+         queue.scratch);
 }
 
 }  // namespace lamina::cuda

@@ -36,7 +36,8 @@ __global__ void __launch_bounds__(block_size) normalize_rows(const NormalizeRows
       const Pack<N> gap = centred(col, mean);
       const Pack<N> weight = load<N>(op.weight + col);
       const Pack<N> bias = load<N>(op.bias + col);
-      Row<T>(op.y, row).set(col, make_pack<N>([&](int i) { return gap[i] * inverse * weight[i] + bias[i]; }));
+      Row<T>(op.y, row).set(
+          col, make_pack<N>([&](int i) { return gap[i] * inverse * weight[i] + bias[i]; }));
     });
     if (threadIdx.x != 0 || cols == 0) return;
     op.found.mean[row] = mean;
@@ -80,10 +81,12 @@ __global__ void __launch_bounds__(block_size) normalize_columns(const NormalizeC
   const Pack<N> spread = load<N>((op.training ? op.found.inverse : op.running_var) + col);
   const Pack<N> bias = load<N>(op.bias + col);
   Pack<N> factor = load<N>(op.weight + col);
-  unrolled<N>([&](int i) { factor[i] *= op.training ? spread[i] : inverse_deviation(spread[i], op.eps); });
+  unrolled<N>(
+      [&](int i) { factor[i] *= op.training ? spread[i] : inverse_deviation(spread[i], op.eps); });
   for (Index row = first_row(); row < op.x.rows; row += row_step()) {
     const Pack<N> x = Row<T>(op.x, row)[col];
-    Row<T>(op.y, row).set(col, make_pack<N>([&](int i) { return (x[i] - mean[i]) * factor[i] + bias[i]; }));
+    Row<T>(op.y, row).set(
+        col, make_pack<N>([&](int i) { return (x[i] - mean[i]) * factor[i] + bias[i]; }));
   }
 }
 
@@ -123,8 +126,10 @@ __global__ void __launch_bounds__(block_size)
     unrolled<N>([&](int i) { sums[i].merge({{at.dy[i] * at.standard[i], at.dy[i]}}); });
   }
   if (!reduce_columns(sums, scratch) || !has_columns) return;
-  store_within(op.weight_gradient, col, op.x.cols, make_pack<N>([&](int i) { return sums[i].part[0]; }));
-  store_within(op.bias_gradient, col, op.x.cols, make_pack<N>([&](int i) { return sums[i].part[1]; }));
+  store_within(op.weight_gradient, col, op.x.cols,
+               make_pack<N>([&](int i) { return sums[i].part[0]; }));
+  store_within(op.bias_gradient, col, op.x.cols,
+               make_pack<N>([&](int i) { return sums[i].part[1]; }));
 }
 
 template <class T, int N = widest_pack<T>>
@@ -158,9 +163,9 @@ __global__ void __launch_bounds__(block_size) column_norm_input_gradient(const N
   for (Index row = first_row(); row < op.x.rows; row += row_step()) {
     const GradientPack<T> at(op, row, col);
     Row<T>(op.dx, row).set(col, make_pack<N>([&](int i) {
-      const float factor = share * at.weight[i];
-      return at.dx(i, factor * pulls[i], factor * products[i]);
-    }));
+                             const float factor = share * at.weight[i];
+                             return at.dx(i, factor * pulls[i], factor * products[i]);
+                           }));
   }
 }
 
@@ -180,7 +185,8 @@ void enqueue(const NormalizeColumns& op, const Queue& queue) {
       launch("find a batch's statistics", measure_columns<T>, tile_columns(op.x.rows, packs, queue),
              queue, op, queue.scratch);
     }
-    launch("apply BatchNorm", normalize_columns<T>, tile_elements(op.x.rows, packs, queue), queue, op);
+    launch("apply BatchNorm", normalize_columns<T>, tile_elements(op.x.rows, packs, queue), queue,
+           op);
   });
 }
 
@@ -189,7 +195,8 @@ void enqueue(const NormGradient& op, const Queue& queue) {
     const char* action = "find a norm's gradient";
     const Index rows = op.x.rows;
     const Index packs = ceil_div(op.x.cols, widest_pack<T>);
-    launch(action, norm_parameter_gradients<T>, tile_columns(rows, packs, queue), queue, op, queue.scratch);
+    launch(action, norm_parameter_gradients<T>, tile_columns(rows, packs, queue), queue, op,
+           queue.scratch);
     if (!op.dx) return;
     if (op.axis == Axis::row) {
       launch(action, row_norm_input_gradient<T>, tile_rows(rows, packs, queue), queue, op);

@@ -70,7 +70,8 @@ __device__ __forceinline__ Pack<N> load_or(const float* vector, Index col, float
 
 /// To a vector whose padding must stay zero.
 template <int N>
-__device__ __forceinline__ void store_within(float* vector, int col, int cols, const Pack<N>& pack) {
+__device__ __forceinline__ void store_within(float* vector, int col, int cols,
+                                             const Pack<N>& pack) {
   store(vector + col, make_pack<N>([&](int i) { return col + i < cols ? pack[i] : 0.0f; }));
 }
 
@@ -100,7 +101,8 @@ class Row {
 
  private:
   __device__ __forceinline__ bool is_whole(int col) const {
-    return col + N <= reach_ && reinterpret_cast<std::uintptr_t>(data_) % alignof(Stored<T, N>) == 0;
+    return col + N <= reach_ &&
+           reinterpret_cast<std::uintptr_t>(data_) % alignof(Stored<T, N>) == 0;
   }
 
   T* data_;

@@ -20,9 +20,9 @@ class Mask {
     unrolled<N / 4>([&](int group) {
       uint4 words = {rule_.threshold, rule_.threshold, rule_.threshold, rule_.threshold};
       if (rule_.step) {
-        words = curand_Philox4x32_10(
-            make_uint4(col / 4 + group, row, mask_stream(rule_, step_), step_),
-            make_uint2(rule_.seed, rule_.seed >> 32));
+        words =
+            curand_Philox4x32_10(make_uint4(col / 4 + group, row, mask_stream(rule_, step_), step_),
+                                 make_uint2(rule_.seed, rule_.seed >> 32));
       }
       x[4 * group] *= factor(words.x);
       x[4 * group + 1] *= factor(words.y);
@@ -92,7 +92,8 @@ void enqueue(const PointwiseGradient& op, const Queue& queue) {
   with_element(op.dy.element, [&]<class T>(T) {
     const auto tile_for = op.bias_gradient ? tile_columns : tile_elements;
     const Tiling tiling = tile_for(op.dy.rows, ceil_div(op.dy.cols, widest_pack<T>), queue);
-    launch("find an activation's gradient", pointwise_gradient<T>, tiling, queue, op, queue.scratch);
+    launch("find an activation's gradient", pointwise_gradient<T>, tiling, queue, op,
+           queue.scratch);
   });
 }
 

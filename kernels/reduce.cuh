@@ -55,7 +55,8 @@ __device__ __forceinline__ void merge_in_block(Part (&parts)[N], int lanes) {
   }
 
   // Lanes come last, so that neighbours use neighbouring banks.
-  __shared__ std::remove_extent_t<decltype(Part::part)> shared[block_warps][N][Part::size][warp_size];
+  __shared__ std::remove_extent_t<decltype(Part::part)> shared[block_warps][N][Part::size]
+                                                              [warp_size];
   const int warp = thread_rank() / warp_size;
   const int lane = thread_rank() % warp_size;
   if (lane < lanes) {

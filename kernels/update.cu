@@ -32,7 +32,9 @@ __global__ void __launch_bounds__(block_size) update(const Update op, Scratch* s
     Pack<N> weights = load<N>(op.parameters + at);
     Pack<N> first = load_or<N>(op.first, at, 0);
     Pack<N> second = load_or<N>(op.second, at, 0);
-    unrolled<N>([&](int i) { apply_update(op.rule, factors, gradients[i], weights[i], first[i], second[i]); });
+    unrolled<N>([&](int i) {
+      apply_update(op.rule, factors, gradients[i], weights[i], first[i], second[i]);
+    });
     store(op.parameters + at, weights);
     if (op.first) store(op.first + at, first);
     if (op.second) store(op.second + at, second);
@@ -49,7 +51,8 @@ void enqueue(const InspectGradients& op, const Queue& queue) {
 
 void enqueue(const Update& op, const Queue& queue) {
   with_element(op.rounded.element, [&]<class T>(T) {
-    launch("update the parameters", update<T>, tile_flat(op.size / N, queue), queue, op, queue.scratch);
+    launch("update the parameters", update<T>, tile_flat(op.size / N, queue), queue, op,
+           queue.scratch);
   });
 }
 

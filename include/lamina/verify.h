@@ -14,8 +14,8 @@ struct Verdict {
   std::string name;
   Precision precision = Precision::fp32;
   int cases = 0;
-  double worst_error = 0;  ///< max |got - want| over max |want|, in the case nearest its limit.
-  double limit = 0;        ///< The error allowed in that case.
+  double worst_error = 0;    ///< max |got - want| over max |want|, in the case nearest its limit.
+  double limit = 0;          ///< The error allowed in that case.
   std::string failure = {};  ///< The first case that failed and how; empty if all passed.
 };
 
@@ -25,8 +25,9 @@ struct Verification {
 };
 
 /// Runs every kernel and path of the device against the reference, in each precision that the
-/// device has. An automatic device is the GPU if there is one. `on_verdict` hears each result as it arrives.
+/// device has. An automatic device is the GPU if there is one. `on_verdict` hears each result as it
+/// arrives.
 LAMINA_API Verification verify(const Device& device,
-                                       const std::function<void(const Verdict&)>& on_verdict = {});
+                               const std::function<void(const Verdict&)>& on_verdict = {});
 
 }  // namespace lamina

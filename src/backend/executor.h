@@ -55,7 +55,8 @@ class Executor : public Interface {
   [[nodiscard]] virtual std::unique_ptr<Conveyor> conveyor(Index floats) = 0;
 
   /// `repeats` is about how many times in a row the routine will run.
-  [[nodiscard]] virtual std::unique_ptr<Routine> compile(std::span<const Op> ops, Index repeats) = 0;
+  [[nodiscard]] virtual std::unique_ptr<Routine> compile(std::span<const Op> ops,
+                                                         Index repeats) = 0;
 
   // For benchmarks.
 

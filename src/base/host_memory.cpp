@@ -45,7 +45,7 @@ std::shared_ptr<void> allocate_host(Index bytes) {
 }
 
 void require_host_memory(Index bytes, std::string_view what) {
-  struct sysinfo machine {};
+  struct sysinfo machine{};
   if (sysinfo(&machine) != 0) return;
   const auto total = static_cast<Index>((machine.totalram + machine.totalswap) * machine.mem_unit);
   if (bytes <= total) return;

@@ -19,7 +19,8 @@ void declare_bench(CLI::App& app, BenchSettings& s) {
   app.add_option("--layers", s.network.layers, "The network, as for train [256,relu,10]");
   add_number<Index>(app, "--inputs", s.inputs, "Features in a row [784]");
   add_number<Index>(app, "--batch-size", s.benchmark.batch_size, "Rows in a step [256]");
-  add_number<double>(app, "--seconds", s.benchmark.seconds, "About how long to time each part [0.05]");
+  add_number<double>(app, "--seconds", s.benchmark.seconds,
+                     "About how long to time each part [0.05]");
   s.loss.declare(app);
   s.optimizer.declare(app);
   s.hardware.declare(app);
@@ -27,7 +28,10 @@ void declare_bench(CLI::App& app, BenchSettings& s) {
 }
 
 Json timing_json(const Timing& timing) {
-  return {{"name", timing.name}, {"seconds", timing.seconds}, {"flops", timing.flops}, {"bytes", timing.bytes}};
+  return {{"name", timing.name},
+          {"seconds", timing.seconds},
+          {"flops", timing.flops},
+          {"bytes", timing.bytes}};
 }
 
 void print_json(const BenchmarkReport& report) {
@@ -44,13 +48,14 @@ void print_table(const BenchmarkReport& report, Index batch_size) {
   const auto [bandwidth, peak] = report.ceilings;
   fmt::print("device    {}\nceilings  {:.1f} GB/s from memory, {:.1f} GFLOP/s\n\n",
              describe(report.placement), bandwidth / 1e9, peak / 1e9);
-  fmt::print("{:<42}{:>11}{:>12}{:>9}{:>10}{:>14}\n", "", "us", "rows/s", "GB/s", "GFLOP/s", "of ceiling");
+  fmt::print("{:<42}{:>11}{:>12}{:>9}{:>10}{:>14}\n", "", "us", "rows/s", "GB/s", "GFLOP/s",
+             "of ceiling");
   const auto print_row = [&](const Timing& timing) {
     const double bytes = timing.bytes / timing.seconds;
     const double flops = timing.flops / timing.seconds;
     const bool computes = timing.flops > 0;
-    fmt::print("{:<42}{:>11.2f}{:>12.3e}{:>9.1f}{:>10}{:>5.0f}% {}\n", timing.name, 1e6 * timing.seconds,
-               static_cast<double>(batch_size) / timing.seconds, bytes / 1e9,
+    fmt::print("{:<42}{:>11.2f}{:>12.3e}{:>9.1f}{:>10}{:>5.0f}% {}\n", timing.name,
+               1e6 * timing.seconds, static_cast<double>(batch_size) / timing.seconds, bytes / 1e9,
                computes ? fmt::format("{:.1f}", flops / 1e9) : "",
                100 * (computes ? flops / peak : bytes / bandwidth), computes ? "FLOP/s" : "GB/s");
   };
@@ -58,7 +63,8 @@ void print_table(const BenchmarkReport& report, Index batch_size) {
   fmt::print("\n");
   print_row(report.training_step);
   print_row(report.inference_step);
-  fmt::print("\nEach part is timed alone, so one that fits in a cache can pass the memory's rate.\n");
+  fmt::print(
+      "\nEach part is timed alone, so one that fits in a cache can pass the memory's rate.\n");
 }
 
 void run_bench(const BenchSettings& s) {
@@ -75,6 +81,8 @@ void run_bench(const BenchSettings& s) {
 
 }  // namespace
 
-void add_bench(CLI::App& app) { add_command(app, "bench", "Time a network's layers and steps", declare_bench, run_bench); }
+void add_bench(CLI::App& app) {
+  add_command(app, "bench", "Time a network's layers and steps", declare_bench, run_bench);
+}
 
 }  // namespace lamina::cli

@@ -19,13 +19,16 @@ std::vector<std::string> split(const std::string& text, char separator) {
 }
 
 void Hardware::declare_device(CLI::App& app) {
-  app.add_option("--device", device_name, "auto, cuda, cuda:N, cpu or reference [auto]")->group("Hardware");
-  add_number<int>(app, "--threads", threads, "The most CPU threads to use [all]")->group("Hardware");
+  app.add_option("--device", device_name, "auto, cuda, cuda:N, cpu or reference [auto]")
+      ->group("Hardware");
+  add_number<int>(app, "--threads", threads, "The most CPU threads to use [all]")
+      ->group("Hardware");
 }
 
 void Hardware::declare(CLI::App& app) {
   declare_device(app);
-  app.add_option("--precision", precision_name, "fp32, tf32, bf16 or fp16 [fp32]")->group("Hardware");
+  app.add_option("--precision", precision_name, "fp32, tf32, bf16 or fp16 [fp32]")
+      ->group("Hardware");
   app.add_option("--path", path_name, "auto or layered [auto]")->group("Hardware");
 }
 
@@ -44,7 +47,8 @@ void check_writable(const std::filesystem::path& path) {
   namespace fs = std::filesystem;
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   if (fs::is_directory(path)) refuse("cannot write {}: it is a folder", path.string());
-  if (!fs::is_directory(folder)) refuse("cannot write {}: there is no folder {}", path.string(), folder.string());
+  if (!fs::is_directory(folder))
+    refuse("cannot write {}: there is no folder {}", path.string(), folder.string());
   const bool special = fs::exists(path) && !fs::is_regular_file(path);
   if (access((special ? path : folder).c_str(), W_OK) != 0) {
     refuse("cannot write {}: {}", path.string(), std::generic_category().message(errno));
@@ -60,7 +64,8 @@ std::string describe(const Placement& placement) {
 std::string describe(const Metrics& metrics) {
   std::string text = fmt::format("loss {:#.4g}", metrics.loss);
   if (metrics.accuracy) text += fmt::format("  accuracy {:.2f}%", 100 * *metrics.accuracy);
-  if (metrics.mse && *metrics.mse != metrics.loss) text += fmt::format("  mse {:#.4g}", *metrics.mse);
+  if (metrics.mse && *metrics.mse != metrics.loss)
+    text += fmt::format("  mse {:#.4g}", *metrics.mse);
   if (metrics.r2) text += fmt::format("  r2 {:.4f}", *metrics.r2);
   return text;
 }

@@ -60,10 +60,15 @@ std::vector<Number> numbers(const std::string& text, std::string_view option) {
 
 /// An option that takes one decimal number. CLI11's own would read 010 as 8, and wrap -1 around.
 template <class Number, class Destination>
-CLI::Option* add_number(CLI::App& app, const std::string& name, Destination& value, const std::string& help) {
+CLI::Option* add_number(CLI::App& app, const std::string& name, Destination& value,
+                        const std::string& help) {
   return app
       .add_option_function<std::string>(
-          name, [&value, name](const std::string& text) { value = number<Number>(simplified(text), name); }, help)
+          name,
+          [&value, name](const std::string& text) {
+            value = number<Number>(simplified(text), name);
+          },
+          help)
       ->type_name(std::is_integral_v<Number> ? "N" : "X");
 }
 

@@ -22,7 +22,8 @@ void show_devices(bool as_json) {
   for (const auto& [device, hardware, precisions] : devices()) {
     std::vector<std::string_view> names;
     for (const Precision precision : precisions) names.push_back(name(precision));
-    json["devices"].push_back({{"device", to_string(device)}, {"hardware", hardware}, {"precisions", names}});
+    json["devices"].push_back(
+        {{"device", to_string(device)}, {"hardware", hardware}, {"precisions", names}});
     text += fmt::format("{:<12}{}: {}\n", to_string(device), hardware, fmt::join(names, ", "));
   }
   if (as_json) return print(json);
@@ -40,7 +41,8 @@ void show_model(const Model& model, bool as_json) {
   std::string text;
   for (const auto& item : json.items()) {
     const Json& value = item.value();
-    text += fmt::format("{:<24}{}\n", item.key(), value.is_string() ? value.get<std::string>() : value.dump());
+    text += fmt::format("{:<24}{}\n", item.key(),
+                        value.is_string() ? value.get<std::string>() : value.dump());
   }
   for (const Tensor& tensor : model.tensors()) {
     json["tensors"][tensor.name] = tensor.shape;
@@ -57,6 +59,8 @@ void info(const InfoSettings& s) {
 
 }  // namespace
 
-void add_info(CLI::App& app) { add_command(app, "info", "Describe a model, or list the devices", declare_info, info); }
+void add_info(CLI::App& app) {
+  add_command(app, "info", "Describe a model, or list the devices", declare_info, info);
+}
 
 }  // namespace lamina::cli

@@ -75,7 +75,8 @@ void write_out(const std::string& path, std::string_view heading, const Matrix& 
   if (opened && std::filesystem::is_regular_file(std::filesystem::symlink_status(path))) {
     std::filesystem::remove(path);  // Half a file would pass for a whole one.
   }
-  throw Error(ErrorKind::file, fmt::format("cannot write {}: {}", path.empty() ? "the predictions" : path, reason));
+  throw Error(ErrorKind::file,
+              fmt::format("cannot write {}: {}", path.empty() ? "the predictions" : path, reason));
 }
 
 void predict(const PredictSettings& s) {
@@ -112,6 +113,8 @@ void add_predict(CLI::App& app) {
   add_command(app, "predict", "Write a model's predictions as CSV", declare_predict, predict);
 }
 
-void add_eval(CLI::App& app) { add_command(app, "eval", "Score a model on labelled data", declare_eval, eval); }
+void add_eval(CLI::App& app) {
+  add_command(app, "eval", "Score a model on labelled data", declare_eval, eval);
+}
 
 }  // namespace lamina::cli

@@ -9,7 +9,8 @@
 
 namespace lamina::cli {
 
-ProgressBar::ProgressBar(Index epochs) : epochs_(epochs), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+ProgressBar::ProgressBar(Index epochs)
+    : epochs_(epochs), on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 void ProgressBar::show(const Progress& progress) {
   constexpr auto pause = std::chrono::milliseconds(50);
@@ -19,7 +20,8 @@ void ProgressBar::show(const Progress& progress) {
   if (now - last_drawn_ < pause) return;
 
   const double within = static_cast<double>(progress.batch) / static_cast<double>(progress.batches);
-  const double done = (static_cast<double>(progress.epoch - 1) + within) / static_cast<double>(epochs_);
+  const double done =
+      (static_cast<double>(progress.epoch - 1) + within) / static_cast<double>(epochs_);
   const double elapsed = std::chrono::duration<double>(now - started_).count();
   fmt::print(stderr, "\r[{:<{}}] {:3.0f}%  epoch {}  {:.0f} s left\033[K",
              std::string(static_cast<std::size_t>(done * width), '#'), width, 100 * done,
@@ -33,9 +35,10 @@ void ProgressBar::show(const Epoch& epoch) {
   const Index every = (epochs_ + most_lines - 1) / most_lines;
   if (epoch.number % every != 0 && epoch.number != 1 && epoch.number != epochs_) return;
   erase();
-  fmt::print(stderr, "epoch {:>{}}/{}  {}{}  {:.2f} s\n", epoch.number, std::to_string(epochs_).size(),
-             epochs_, describe(epoch.train),
-             epoch.validation ? "  | validation " + describe(*epoch.validation) : "", epoch.seconds);
+  fmt::print(stderr, "epoch {:>{}}/{}  {}{}  {:.2f} s\n", epoch.number,
+             std::to_string(epochs_).size(), epochs_, describe(epoch.train),
+             epoch.validation ? "  | validation " + describe(*epoch.validation) : "",
+             epoch.seconds);
 }
 
 void ProgressBar::erase() {

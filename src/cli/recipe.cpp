@@ -14,11 +14,13 @@ namespace {
 /// A value such as "step:10:0.5": a name, then numbers that may be left off from the end.
 class Choice {
  public:
-  Choice(const std::string& text, std::string option) : words_(split(text, ':')), option_(std::move(option)) {}
+  Choice(const std::string& text, std::string option)
+      : words_(split(text, ':')), option_(std::move(option)) {}
 
   template <class Value>
   [[nodiscard]] Value among(const std::map<std::string, Value>& choices) const {
-    if (const auto found = choices.find(words_.front()); found != choices.end()) return found->second;
+    if (const auto found = choices.find(words_.front()); found != choices.end())
+      return found->second;
     std::vector<std::string> names;
     for (const auto& choice : choices) names.push_back(choice.first);
     refuse("{}: '{}' is not one of {}", option_, words_.front(), fmt::join(names, ", "));
@@ -68,16 +70,18 @@ void NetworkOptions::declare(CLI::App& app) {
                  "Widths, activations, dropout:RATE, layernorm, batchnorm, residual:SPAN;\n"
                  "out is as wide as the target needs [256,relu,out]")
       ->group(group);
-  app.add_option("--initializer", initializer, "pytorch, kaiming, xavier or normal:DEVIATION [pytorch]")
+  app.add_option("--initializer", initializer,
+                 "pytorch, kaiming, xavier or normal:DEVIATION [pytorch]")
       ->group(group);
 }
 
 Model NetworkOptions::build(Index inputs, Index outputs, std::uint64_t seed) const {
   using enum Initializer::Scheme;
   const Choice choice(initializer, "--initializer");
-  Initializer start = {.scheme = choice.among<Initializer::Scheme>(
-                           {{"pytorch", pytorch}, {"kaiming", kaiming}, {"xavier", xavier}, {"normal", normal}}),
-                       .seed = seed};
+  Initializer start = {
+      .scheme = choice.among<Initializer::Scheme>(
+          {{"pytorch", pytorch}, {"kaiming", kaiming}, {"xavier", xavier}, {"normal", normal}}),
+      .seed = seed};
   if (start.scheme == normal) {
     choice.fill(start.deviation);
   } else {
@@ -88,11 +92,15 @@ Model NetworkOptions::build(Index inputs, Index outputs, std::uint64_t seed) con
 
 void LossOptions::declare(CLI::App& app) {
   const std::string group = "Loss";
-  app.add_option("--loss", name, "mse, l1, huber, bce or cross_entropy; the last two take logits")->group(group);
+  app.add_option("--loss", name, "mse, l1, huber, bce or cross_entropy; the last two take logits")
+      ->group(group);
   add_number<float>(app, "--huber-delta", delta, "Where huber turns linear [1]")->group(group);
-  add_number<float>(app, "--label-smoothing", label_smoothing, "For cross_entropy [0]")->group(group);
-  app.add_option("--class-weights", class_weights, "For cross_entropy: W,W,... for each class")->group(group);
-  app.add_option("--positive-weights", positive_weights, "For bce: W,W,... for each output")->group(group);
+  add_number<float>(app, "--label-smoothing", label_smoothing, "For cross_entropy [0]")
+      ->group(group);
+  app.add_option("--class-weights", class_weights, "For cross_entropy: W,W,... for each class")
+      ->group(group);
+  app.add_option("--positive-weights", positive_weights, "For bce: W,W,... for each output")
+      ->group(group);
 }
 
 Loss LossOptions::build(const Loss& otherwise) const {
@@ -139,9 +147,12 @@ Optimizer OptimizerOptions::build() const {
   const auto configure = [&](auto& chosen) {
     options.take("--lr", lr, chosen.lr);
     options.take("--weight-decay", weight_decay, chosen.weight_decay);
-    if constexpr (requires { chosen.momentum; }) options.take("--momentum", momentum, chosen.momentum);
-    if constexpr (requires { chosen.nesterov; }) options.take("--nesterov", {nesterov}, chosen.nesterov);
-    if constexpr (requires { chosen.decoupled; }) options.take("--decoupled", {decoupled}, chosen.decoupled);
+    if constexpr (requires { chosen.momentum; })
+      options.take("--momentum", momentum, chosen.momentum);
+    if constexpr (requires { chosen.nesterov; })
+      options.take("--nesterov", {nesterov}, chosen.nesterov);
+    if constexpr (requires { chosen.decoupled; })
+      options.take("--decoupled", {decoupled}, chosen.decoupled);
     if constexpr (requires { chosen.alpha; }) options.take("--alpha", alpha, chosen.alpha);
     if constexpr (requires { chosen.eps; }) options.take("--eps", eps, chosen.eps);
     if constexpr (requires { chosen.beta1; }) {
@@ -160,8 +171,10 @@ Optimizer OptimizerOptions::build() const {
 
 Schedule parse_schedule(const std::string& text) {
   const Choice choice(text, "--schedule");
-  auto schedule = choice.among<Schedule>(
-      {{"constant", ConstantRate{}}, {"step", StepDecay{}}, {"cosine", Cosine{}}, {"plateau", Plateau{}}});
+  auto schedule = choice.among<Schedule>({{"constant", ConstantRate{}},
+                                          {"step", StepDecay{}},
+                                          {"cosine", Cosine{}},
+                                          {"plateau", Plateau{}}});
   if (std::holds_alternative<ConstantRate>(schedule)) choice.fill();
   if (auto* step = std::get_if<StepDecay>(&schedule)) choice.fill(step->epochs, step->factor);
   if (auto* cosine = std::get_if<Cosine>(&schedule)) choice.fill(cosine->floor);

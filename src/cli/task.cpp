@@ -10,7 +10,8 @@ namespace {
 constexpr float most_guessed_classes = 1000;
 
 bool is_binary(const Matrix& targets) {
-  return std::ranges::all_of(targets.values(), [](float value) { return value == 0 || value == 1; });
+  return std::ranges::all_of(targets.values(),
+                             [](float value) { return value == 0 || value == 1; });
 }
 
 /// Whole numbers that repeat: a few different ones or, stored as integers, all from 0 or 1 up.
@@ -29,8 +30,9 @@ bool looks_like_labels(const Array& targets) {
 
 bool ends_in_one_output(const std::string& text) {
   const std::vector<Layer> layers = parse_layers(text, 2);
-  const auto last = std::find_if(layers.rbegin(), layers.rend(),
-                                 [](const Layer& layer) { return std::holds_alternative<Linear>(layer); });
+  const auto last = std::find_if(layers.rbegin(), layers.rend(), [](const Layer& layer) {
+    return std::holds_alternative<Linear>(layer);
+  });
   return last != layers.rend() && std::get<Linear>(*last).width == 1;
 }
 
@@ -42,7 +44,8 @@ Loss usual_loss(const Array& targets, const std::string& task, const std::string
   if (targets.values.cols() > 1 || ends_in_one_output(layers)) {
     return asked || is_binary(targets.values) ? Loss(BCEWithLogits{}) : MSE{};
   }
-  return asked || is_binary(targets.values) || looks_like_labels(targets) ? Loss(CrossEntropy{}) : MSE{};
+  return asked || is_binary(targets.values) || looks_like_labels(targets) ? Loss(CrossEntropy{})
+                                                                          : MSE{};
 }
 
 Index outputs_for(const Loss& loss, MatrixView targets) {

@@ -47,10 +47,11 @@ void declare_data(CLI::App& app, TrainSettings& s) {
     return features->needs(labels);
   };
   app.add_option("DATA", s.data, "The features, as NPY or IDX, gzipped or not")->required();
-  file("--labels", s.labels, "The targets: class indices from 0, or any number of columns")->required();
+  file("--labels", s.labels, "The targets: class indices from 0, or any number of columns")
+      ->required();
   file("--row-weights", s.weights, "A weight for each row");
-  CLI::Option* fraction = add_number<double>(app, "--validation", s.validation,
-                                             "The share of rows to hold out; 0 trains on all [0.1]");
+  CLI::Option* fraction = add_number<double>(
+      app, "--validation", s.validation, "The share of rows to hold out; 0 trains on all [0.1]");
   pair(file("--validation-data", s.validation_data, "Validate on these rows instead"),
        file("--validation-labels", s.validation_labels, "Their targets"))
       ->excludes(fraction->group("Data"));
@@ -59,7 +60,8 @@ void declare_data(CLI::App& app, TrainSettings& s) {
   app.add_option("--task", s.task, "Where the guess from the targets would be wrong")
       ->transform(CLI::IsMember({"classification", "regression"}, CLI::ignore_case))
       ->group("Data");
-  app.add_option("--scale", s.scale, "Standardise features and regression targets [standard; none for IDX]")
+  app.add_option("--scale", s.scale,
+                 "Standardise features and regression targets [standard; none for IDX]")
       ->transform(CLI::IsMember({"standard", "none"}, CLI::ignore_case))
       ->group("Data");
 }
@@ -71,7 +73,8 @@ void declare_train(CLI::App& app, TrainSettings& s) {
       ->type_name("FILE")
       ->excludes("--initializer")
       ->group("Network");
-  app.add_option("--freeze", s.freeze, "Positions of layers to leave as they are, as in 0,2")->group("Network");
+  app.add_option("--freeze", s.freeze, "Positions of layers to leave as they are, as in 0,2")
+      ->group("Network");
   s.loss.declare(app);
   s.optimizer.declare(app);
 
@@ -83,12 +86,15 @@ void declare_train(CLI::App& app, TrainSettings& s) {
                     "the best; 0 keeps the last [a tenth of the epochs, at least 10]")
       ->group(run);
   app.add_option("--schedule", s.schedule,
-                 "constant, step:EPOCHS:FACTOR, cosine:FLOOR or\nplateau:PATIENCE:FACTOR:THRESHOLD [constant]")
+                 "constant, step:EPOCHS:FACTOR, cosine:FLOOR or\nplateau:PATIENCE:FACTOR:THRESHOLD "
+                 "[constant]")
       ->group(run);
   add_number<Index>(app, "--warmup", s.warmup, "Steps over which the rate climbs [0]")->group(run);
-  add_number<double>(app, "--clip-norm", s.clip_norm, "Clip gradients to this global norm")->group(run);
+  add_number<double>(app, "--clip-norm", s.clip_norm, "Clip gradients to this global norm")
+      ->group(run);
   app.add_flag("--no-shuffle", s.no_shuffle, "Take the rows in the file's order")->group(run);
-  add_number<std::uint64_t>(app, "--seed", s.seed, "For weights, split, shuffles and dropout [0]")->group(run);
+  add_number<std::uint64_t>(app, "--seed", s.seed, "For weights, split, shuffles and dropout [0]")
+      ->group(run);
 
   s.hardware.declare(app);
   app.add_option("--out", s.out, "Save the model here, as safetensors")->type_name("FILE");
@@ -97,14 +103,17 @@ void declare_train(CLI::App& app, TrainSettings& s) {
 
 double held_out_share(const TrainSettings& s) {
   const double share = s.validation_data.empty() ? s.validation.value_or(0.1) : 0;
-  if (!(share >= 0 && share < 1)) refuse("--validation must be at least 0 and under 1, not {}", share);
+  if (!(share >= 0 && share < 1))
+    refuse("--validation must be at least 0 and under 1, not {}", share);
   return share;
 }
 
 FitOptions fit_options(const TrainSettings& s) {
   const std::string size = simplified(s.batch_size);
-  const Index batch_size = size == "all" ? FitOptions::all_rows : number<Index>(size, "--batch-size");
-  if (size != "all" && batch_size < 1) refuse("--batch-size must be at least 1, or all, not {}", size);
+  const Index batch_size =
+      size == "all" ? FitOptions::all_rows : number<Index>(size, "--batch-size");
+  if (size != "all" && batch_size < 1)
+    refuse("--batch-size must be at least 1, or all, not {}", size);
   if (s.epochs < 1) refuse("--epochs must be at least 1, not {}", s.epochs);
   const bool validates = held_out_share(s) > 0 || !s.validation_data.empty();
   return {.epochs = s.epochs,
@@ -133,7 +142,8 @@ void scale_as_before(Model& model, const std::string& init) {
   }
 }
 
-void choose_scaling(const TrainSettings& s, FileFormat format, const Loss& loss, const DataView& train, Model& model) {
+void choose_scaling(const TrainSettings& s, FileFormat format, const Loss& loss,
+                    const DataView& train, Model& model) {
   if (s.scale.empty() && !s.init.empty()) {
     scale_as_before(model, s.init);
   } else if (s.scale == "standard" || (s.scale.empty() && format != FileFormat::idx)) {
@@ -155,7 +165,9 @@ History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, F
   options.on_progress = [&](const Progress& progress) {
     if (progress.epoch == 1 && progress.batch == 0) {
       fmt::print(stderr, "data     {} rows of {} features{}\n", train.rows(), model.inputs(),
-                 options.validation ? fmt::format(", and {} to validate", options.validation->rows()) : "");
+                 options.validation
+                     ? fmt::format(", and {} to validate", options.validation->rows())
+                     : "");
       fmt::print(stderr, "model    {} with {} loss; {} parameters{}\n", to_string(model.layers()),
                  name(*model.loss()), model.parameter_count(),
                  model.feature_scaling().empty() ? "" : "; standardised data");
@@ -195,8 +207,10 @@ void train(const TrainSettings& s) {
   // All that can be refused without the data comes before reading it.
   FitOptions options = fit_options(s);
   const Optimizer optimizer = s.optimizer.build();
-  const TrainerOptions trainer_options = {s.hardware.device(), s.hardware.precision(), s.hardware.path(),
-                                          s.seed, s.clip_norm, numbers<Index>(s.freeze, "--freeze")};
+  const TrainerOptions trainer_options = {
+      s.hardware.device(), s.hardware.precision(),
+      s.hardware.path(),   s.seed,
+      s.clip_norm,         numbers<Index>(s.freeze, "--freeze")};
   if (!s.out.empty()) check_writable(s.out);
 
   Array targets = read_targets(s.labels);
@@ -208,13 +222,15 @@ void train(const TrainSettings& s) {
   if (!s.init.empty()) model.load_tensors(s.init);
   Trainer trainer(model, loss, optimizer, trainer_options);
   trainer.check(data, s.data);
-  const std::optional<Dataset> validation = read_checked(s.validation_data, s.validation_labels, trainer);
+  const std::optional<Dataset> validation =
+      read_checked(s.validation_data, s.validation_labels, trainer);
   const std::optional<Dataset> test = read_checked(s.test_data, s.test_labels, trainer);
 
   DataView rows = data;
   if (validation) options.validation = *validation;
   if (const double share = held_out_share(s); share > 0) {
-    const Split split = hold_out(data, {share, classifies(loss) && data.targets.cols() == 1, s.seed});
+    const Split split =
+        hold_out(data, {share, classifies(loss) && data.targets.cols() == 1, s.seed});
     rows = split.train;
     options.validation = split.validation;
   }
@@ -223,9 +239,9 @@ void train(const TrainSettings& s) {
   const History history = fit_aloud(trainer, model, rows, options);
   Scores scores = {{"train", trainer.evaluate(rows)}};
   if (!std::isfinite(scores.front().second.loss)) {
-    throw Error(ErrorKind::diverged,
-                fmt::format("training diverged in the last step of epoch {}; most likely the learning rate is too high",
-                            history.kept_epoch));
+    throw Error(ErrorKind::diverged, fmt::format("training diverged in the last step of epoch {}; "
+                                                 "most likely the learning rate is too high",
+                                                 history.kept_epoch));
   }
   if (options.validation) scores.emplace_back("validation", trainer.evaluate(*options.validation));
   if (test) scores.emplace_back("test", trainer.evaluate(*test));

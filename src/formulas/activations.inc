@@ -85,7 +85,8 @@ struct GeluFormula {
   LAMINA_FORMULA static V distribution(V x) {
     const V t = 1.0f / (1.0f + 0.2316419f * abs(x));
     const V series =
-        0.319381530f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f)));
+        0.319381530f +
+        t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f)));
     const V tail = 0.39894228f * bell(x) * t * series;
     return select(x > 0.0f, 1.0f - tail, tail);
   }

@@ -48,7 +48,8 @@ LAMINA_ANYWHERE double rate_at(const RatePlan& plan, Index step) {
   const auto warmup = static_cast<double>(plan.warmup_steps);
   if (elapsed < warmup) return plan.peak * (elapsed + 1) / warmup;
   if (plan.cosine_steps == 0) return plan.peak;
-  const double wave = cosine_of_half_turns((elapsed - warmup) / static_cast<double>(plan.cosine_steps));
+  const double wave =
+      cosine_of_half_turns((elapsed - warmup) / static_cast<double>(plan.cosine_steps));
   return plan.peak * (plan.floor + (1 - plan.floor) * (1 + wave) / 2);
 }
 

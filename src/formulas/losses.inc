@@ -47,7 +47,8 @@ struct EntropyRow {
       : hit(1.0f - rule.smoothing),
         spread(rule.spread),
         log_sum(log_of_sum),
-        gain(((1.0f - rule.smoothing) * label_weight + rule.spread * rule.class_weight_sum) / sum) {}
+        gain(((1.0f - rule.smoothing) * label_weight + rule.spread * rule.class_weight_sum) / sum) {
+  }
 
   /// `shifted` is the logit less the row's largest, and `power` is exp(shifted).
   template <class Condition>

@@ -36,7 +36,8 @@ class Item {
     const std::string& word = words_[next_++];
     const std::optional<Number> number = parse_number<Number>(word);
     if (!number) {
-      refuse(fmt::format("'{}' is not a {}number", word, std::is_integral_v<Number> ? "whole " : ""));
+      refuse(
+          fmt::format("'{}' is not a {}number", word, std::is_integral_v<Number> ? "whole " : ""));
     }
     return *number;
   }

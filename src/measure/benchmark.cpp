@@ -23,7 +23,8 @@ Timing measure(const StepTimer::Subject& subject, double seconds) {
 }  // namespace
 
 BenchmarkReport benchmark(const Model& model, const BenchmarkOptions& options) {
-  require(options.seconds > 0 && options.seconds <= 3600, "cannot time things for {} seconds each", options.seconds);
+  require(options.seconds > 0 && options.seconds <= 3600, "cannot time things for {} seconds each",
+          options.seconds);
   StepTimer timer(model, options);
   BenchmarkReport report = {timer.placement(), timer.ceilings(), {}, {}, {}};
   report.training_step = measure(timer.training_step(), 4 * options.seconds);

@@ -20,7 +20,8 @@ constexpr Index many_repeats = 1000;
 
 }  // namespace
 
-StepTimer::StepTimer(const Model& model, const BenchmarkOptions& options) : batch_rows_(options.batch_size) {
+StepTimer::StepTimer(const Model& model, const BenchmarkOptions& options)
+    : batch_rows_(options.batch_size) {
   ModelState& state = *ModelState::of(model);
   const Job job = {state.graph, options.loss, options.optimizer, options.precision};
   validate(job);
@@ -36,16 +37,19 @@ StepTimer::StepTimer(const Model& model, const BenchmarkOptions& options) : batc
   engine_->set_rate({}, 0);  // At rate 0 an update costs the same, and nothing can diverge.
 
   const bool has_labels = std::holds_alternative<CrossEntropy>(job.loss);
-  data_ = {random_rows(job.graph.inputs()), has_labels ? labels(job.graph.outputs()) : random_rows(job.graph.outputs())};
+  data_ = {random_rows(job.graph.inputs()),
+           has_labels ? labels(job.graph.outputs()) : random_rows(job.graph.outputs())};
   part_names_ = engine_->program({Task::train, batch_rows_}).labels;
   engine_->train(data_, {batch_rows_}, nullptr);
-  require(std::isfinite(engine_->take_totals().loss), "this model's loss is not finite on random data");
+  require(std::isfinite(engine_->take_totals().loss),
+          "this model's loss is not finite on random data");
 }
 
 MatrixView StepTimer::random_rows(Index cols) {
   Executor& executor = engine_->executor();
   const Index rows = batches_ * batch_rows_;
-  auto* values = static_cast<float*>(storage_.emplace_back(executor.allocate(rows * cols * Index{sizeof(float)})).get());
+  auto* values = static_cast<float*>(
+      storage_.emplace_back(executor.allocate(rows * cols * Index{sizeof(float)})).get());
   executor.fill_random(values, rows * cols);
   return {values, rows, cols, cols, executor.capabilities().memory};
 }
@@ -54,7 +58,8 @@ MatrixView StepTimer::labels(Index classes) {
   const MatrixView column = random_rows(1);
   std::vector<float> values(column.rows);
   for (Index row = 0; row < column.rows; ++row) values[row] = static_cast<float>(row % classes);
-  engine_->executor().write(storage_.back().get(), values.data(), column.rows * Index{sizeof(float)});
+  engine_->executor().write(storage_.back().get(), values.data(),
+                            column.rows * Index{sizeof(float)});
   return column;
 }
 

@@ -21,7 +21,9 @@ class StepTimer {
   StepTimer(const Model& model, const BenchmarkOptions& options);
 
   [[nodiscard]] const Placement& placement() const { return placement_; }
-  [[nodiscard]] Ceilings ceilings() { return engine_->executor().measure_ceilings(placement_.precision); }
+  [[nodiscard]] Ceilings ceilings() {
+    return engine_->executor().measure_ceilings(placement_.precision);
+  }
 
   // A subject is good until the next is asked for.
   Subject training_step();

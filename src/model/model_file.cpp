@@ -52,7 +52,9 @@ json scaling_to_json(const Scaling& scaling) {
   return {{"mean", scaling.mean}, {"deviation", scaling.deviation}};
 }
 
-Scaling scaling_from_json(const json& source) { return {source.at("mean"), source.at("deviation")}; }
+Scaling scaling_from_json(const json& source) {
+  return {source.at("mean"), source.at("deviation")};
+}
 
 /// Moves the file's tensors into the graph's order, and insists that the two match.
 Weights match_tensors(const Graph& graph, std::vector<Tensor> tensors) {
@@ -100,7 +102,8 @@ auto blaming(const std::filesystem::path& path, Read read) {
   } catch (const Error& error) {
     fail(ErrorKind::file, "{}: {}", path.string(), error.what());
   } catch (const json::exception& error) {
-    fail(ErrorKind::file, "{}: the model's description is damaged: {}", path.string(), error.what());
+    fail(ErrorKind::file, "{}: the model's description is damaged: {}", path.string(),
+         error.what());
   }
 }
 
@@ -117,15 +120,16 @@ void Model::save(const std::filesystem::path& path) const {
                             {"feature_scaling", scaling_to_json(feature_scaling())},
                             {"target_scaling", scaling_to_json(target_scaling())}};
   io::write_safetensors(
-      path,
-      {tensors(), {{version_key, std::to_string(format_version)}, {model_key, description.dump()}}});
+      path, {tensors(),
+             {{version_key, std::to_string(format_version)}, {model_key, description.dump()}}});
 }
 
 Model Model::load(const std::filesystem::path& path) {
   io::TensorFile file = io::read_safetensors(path);
   return blaming(path, [&] {
     const json description = description_in(file);
-    Graph graph(description.at("inputs"), parse_layers(description.at("layers").get<std::string>()));
+    Graph graph(description.at("inputs"),
+                parse_layers(description.at("layers").get<std::string>()));
     Weights weights = match_tensors(graph, std::move(file.tensors));
     Model model(std::make_shared<ModelState>(std::move(graph), std::move(weights)));
     model.set_scaling(scaling_from_json(description.at("feature_scaling")),

@@ -144,9 +144,9 @@ LossRule loss_rule(const Loss& loss, Index outputs) {
     const std::vector<float>& weights = entropy->class_weights;
     rule.smoothing = entropy->label_smoothing;
     rule.spread = rule.smoothing / static_cast<float>(outputs);
-    rule.class_weight_sum = weights.empty()
-                                ? static_cast<float>(outputs)
-                                : static_cast<float>(std::reduce(weights.begin(), weights.end(), 0.0));
+    rule.class_weight_sum =
+        weights.empty() ? static_cast<float>(outputs)
+                        : static_cast<float>(std::reduce(weights.begin(), weights.end(), 0.0));
   }
   return rule;
 }

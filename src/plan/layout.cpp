@@ -32,7 +32,11 @@ Layout::Layout(const Job& job, const Target& target) : slots_(job.graph.tensors(
 
 View Layout::view(std::size_t tensor, void* flat, Element element) const {
   const auto [offset, rows, cols, stride] = slots_[tensor];
-  return {static_cast<std::byte*>(flat) + offset * size_of(element), rows, cols, stride, stride,
+  return {static_cast<std::byte*>(flat) + offset * size_of(element),
+          rows,
+          cols,
+          stride,
+          stride,
           element};
 }
 

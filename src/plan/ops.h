@@ -155,12 +155,14 @@ struct SumWeights {
     const float label = static_cast<const float*>(targets.data)[row * targets.stride];
     return is_label(label, classes) ? weight * class_weights[static_cast<Index>(label)] : 0;
   }
-  LAMINA_ANYWHERE void finish(double sum) const { *inverse = sum == 0 ? 0 : static_cast<float>(1 / sum); }
+  LAMINA_ANYWHERE void finish(double sum) const {
+    *inverse = sum == 0 ? 0 : static_cast<float>(1 / sum);
+  }
 };
 
 /// Adds the loss and score of outputs + bias to the totals and, where `gradient` is given, writes
-/// the mean loss's gradient there and the sum of its rows to bias_gradient. gradient may be outputs.
-/// A row whose label names no class is only counted, and has no gradient.
+/// the mean loss's gradient there and the sum of its rows to bias_gradient. gradient may be
+/// outputs. A row whose label names no class is only counted, and has no gradient.
 struct ComputeLoss {
   LossRule rule;
   View outputs;
@@ -183,7 +185,8 @@ struct ComputeLoss {
 
   /// What each element's slope is multiplied by, apart from its row's weight.
   [[nodiscard]] LAMINA_ANYWHERE float gradient_factor() const {
-    const float per_weight = inverse_weight ? *inverse_weight * static_cast<float>(outputs.rows) : 1;
+    const float per_weight =
+        inverse_weight ? *inverse_weight * static_cast<float>(outputs.rows) : 1;
     return per_weight * (loss_scale ? *loss_scale : 1 / static_cast<float>(terms()));
   }
 };
@@ -212,11 +215,13 @@ struct InspectGradients {
   Clock* clock = nullptr;
   Index loss_terms = 1;
 
-  LAMINA_ANYWHERE void finish(double squares) const { clock->inspect(squares, clip_norm, loss_terms); }
+  LAMINA_ANYWHERE void finish(double squares) const {
+    clock->inspect(squares, clip_norm, loss_terms);
+  }
 };
 
-/// Applies the rule to every parameter, and to the moments that it keeps, unless the clock skips this step, then advances the clock
-/// and moves the cursor on by `rows`.
+/// Applies the rule to every parameter, and to the moments that it keeps, unless the clock skips
+/// this step, then advances the clock and moves the cursor on by `rows`.
 struct Update {
   UpdateRule rule;
   Index size = 0;  ///< A multiple of vector_padding.
@@ -236,8 +241,8 @@ struct Update {
   }
 };
 
-using Op = std::variant<Gather, Gemm, Pointwise, PointwiseGradient, NormalizeRows, NormalizeColumns,
-                        NormGradient, SumWeights, ComputeLoss, Emit, Softmax, InspectGradients,
-                        Update>;
+using Op =
+    std::variant<Gather, Gemm, Pointwise, PointwiseGradient, NormalizeRows, NormalizeColumns,
+                 NormGradient, SumWeights, ComputeLoss, Emit, Softmax, InspectGradients, Update>;
 
 }  // namespace lamina

@@ -143,7 +143,8 @@ class Planner {
       const bool by_row = std::holds_alternative<LayerNorm>(graph_.layer(layer));
       return fmt::format("{} {} {}", layer, by_row ? "layernorm" : "batchnorm", pass);
     }
-    return fmt::format("{} linear {}>{} {}", layer, graph_.width(layer), graph_.width(layer + 1), pass);
+    return fmt::format("{} linear {}>{} {}", layer, graph_.width(layer), graph_.width(layer + 1),
+                       pass);
   }
 
   [[nodiscard]] std::string tail_label(const Stage& stage, std::string_view pass) const {
@@ -222,7 +223,7 @@ class Planner {
     if (saves && output_gives_slope(stage)) saved.slope_source = y;
     emit(tail_label(stage, "forward"),
          Pointwise{*x, *y, bias(stage), stage.activation, dropout(stage), view_of(skip),
- bias(stage) ? operand(stage.input, Role::bias).data : nullptr});
+                   bias(stage) ? operand(stage.input, Role::bias).data : nullptr});
     return y;
   }
 
@@ -239,8 +240,12 @@ class Planner {
 
   /// Returns the gradient for the outputs, in training.
   Buffer loss(Buffer outputs) {  // NOLINT(performance-unnecessary-value-param): ends its life.
-    ComputeLoss op = {loss_rule(job_.loss, graph_.outputs()), *outputs,        *targets_,
-                      at_.scoring_totals,                     deferred_bias(), floats(row_weights_),
+    ComputeLoss op = {loss_rule(job_.loss, graph_.outputs()),
+                      *outputs,
+                      *targets_,
+                      at_.scoring_totals,
+                      deferred_bias(),
+                      floats(row_weights_),
                       at_.loss_columns};
     Buffer delta;
     Buffer inverse_weight;
@@ -279,20 +284,21 @@ class Planner {
       } else if (stage.has_core) {
         delta = backward_norm(stage, delta, saved);
       }
-      accumulate(stage.input, delta);
+      accumulate(stage.input, std::move(delta));
     }
   }
 
-  /// Adds to a value's gradient.
-  void accumulate(Index value, const Buffer& delta) {
+  /// Adds to a value's gradient. It may overwrite `delta` if the caller has given that up.
+  void accumulate(Index value, Buffer delta) {
     if (!needs_gradient(value)) return;
     Buffer& sum = gradients_[value];
     if (!sum) {
-      sum = delta;
+      sum = std::move(delta);
       return;
     }
     Buffer total = sum.use_count() == 1 ? sum : overwrite(delta);
-    emit(fmt::format("{} residual backward", value), Pointwise{.x = *sum, .y = *total, .skip = *delta});
+    emit(fmt::format("{} residual backward", value),
+         Pointwise{.x = *sum, .y = *total, .skip = *delta});
     sum = std::move(total);
   }
 
@@ -300,8 +306,13 @@ class Planner {
   Buffer backward_tail(const Stage& stage, Buffer dy, Buffer source) {
     const bool changes = stage.activates() || stage.dropout;
     if (defers_bias(stage) || (!changes && !bias_gradient(stage))) return dy;
-    PointwiseGradient op = {*dy,          {}, view_of(source), bias(stage), stage.activation,
-                            dropout(stage), bias_gradient(stage)};
+    PointwiseGradient op = {*dy,
+                            {},
+                            view_of(source),
+                            bias(stage),
+                            stage.activation,
+                            dropout(stage),
+                            bias_gradient(stage)};
     if (output_gives_slope(stage)) {
       op.bias = nullptr;
       op.dropout.step = nullptr;
@@ -329,7 +340,8 @@ class Planner {
 
   Buffer backward_norm(const Stage& stage, const Buffer& dy, const Saved& saved) {
     const Index layer = stage.input;
-    const Axis axis = std::holds_alternative<LayerNorm>(graph_.layer(layer)) ? Axis::row : Axis::column;
+    const Axis axis =
+        std::holds_alternative<LayerNorm>(graph_.layer(layer)) ? Axis::row : Axis::column;
     Buffer dx = needs_gradient(layer) ? overwrite(dy) : nullptr;
     // A frozen BatchNorm's input gradient still needs the two sums.
     const Buffer spare[] = {dense(1, dy->cols), dense(1, dy->cols)};
@@ -337,10 +349,14 @@ class Planner {
       const View trained = gradient(layer, role);
       return trained ? static_cast<float*>(trained.data) : floats(otherwise);
     };
-    emit(core_label(stage, "backward"),
-         NormGradient{axis, *dy, view_of(dx), *saved.input, parameter(layer, Role::weight),
-                      {floats(saved.mean), floats(saved.inverse)}, sums(Role::weight, spare[0]),
-                      sums(Role::bias, spare[1])});
+    emit(core_label(stage, "backward"), NormGradient{axis,
+                                                     *dy,
+                                                     view_of(dx),
+                                                     *saved.input,
+                                                     parameter(layer, Role::weight),
+                                                     {floats(saved.mean), floats(saved.inverse)},
+                                                     sums(Role::weight, spare[0]),
+                                                     sums(Role::bias, spare[1])});
     return dx;
   }
 
@@ -348,9 +364,11 @@ class Planner {
     const Index size = layout_.trained_size();
     if (job_.clip_norm > 0 || job_.precision == Precision::fp16) {
       emit("gradient norm",
-           InspectGradients{at_.gradients, size, static_cast<float>(job_.clip_norm), at_.clock, loss_terms_});
+           InspectGradients{at_.gradients, size, static_cast<float>(job_.clip_norm), at_.clock,
+                            loss_terms_});
     }
-    const View rounded = at_.rounded ? View{at_.rounded, 1, size, size, size, target_.element} : View{};
+    const View rounded =
+        at_.rounded ? View{at_.rounded, 1, size, size, size, target_.element} : View{};
     emit("update", Update{update_rule(*job_.optimizer), size, at_.parameters, at_.gradients,
                           at_.first, at_.second, rounded, at_.clock, at_.cursor, request_.rows});
   }

@@ -51,8 +51,8 @@ struct Program {
   Index arena_bytes = 0;
 };
 
-/// Plans one batch as fused ops, with their temporaries in `arena`. Call it with a null arena first,
-/// to learn arena_bytes.
+/// Plans one batch as fused ops, with their temporaries in `arena`. Call it with a null arena
+/// first, to learn arena_bytes.
 Program plan(const Job& job, const Target& target, const Layout& layout, const Addresses& addresses,
              const Request& request, void* arena);
 

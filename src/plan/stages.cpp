@@ -51,7 +51,8 @@ std::vector<Stage> fuse(const Graph& graph, bool with_dropout) {
   std::vector<Stage> stages;
   for (Index position = 0; position < graph.size(); ++position) {
     const Layer& layer = graph.layer(position);
-    if (stages.empty() || read_again[position] || !try_to_extend(stages.back(), layer, with_dropout)) {
+    if (stages.empty() || read_again[position] ||
+        !try_to_extend(stages.back(), layer, with_dropout)) {
       try_to_extend(stages.emplace_back(Stage{position, position}), layer, with_dropout);
     }
   }

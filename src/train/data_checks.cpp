@@ -15,7 +15,8 @@ void check_view(MatrixView view, std::string_view part, std::string_view what) {
           what, view.cols, view.stride);
 }
 
-void check_beside(const DataView& data, MatrixView view, std::string_view part, std::string_view what) {
+void check_beside(const DataView& data, MatrixView view, std::string_view part,
+                  std::string_view what) {
   check_view(view, part, what);
   require(view.rows == data.rows(), "{} has {} rows of features, but {} of {}", what, data.rows(),
           view.rows, part);
@@ -103,8 +104,8 @@ float check_finite(const DataView& data, std::string_view what) {
           return std::isfinite(value);
         },
         [&](Index row, Index col, float value) {
-          fail(ErrorKind::invalid_argument, "row {} of {} holds {} in {} column {}", row, what, value,
-               part, col);
+          fail(ErrorKind::invalid_argument, "row {} of {} holds {} in {} column {}", row, what,
+               value, part, col);
         });
     return largest;
   };

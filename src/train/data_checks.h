@@ -14,8 +14,8 @@ void check_features(const Job& job, MatrixView features, std::string_view what);
 /// Shapes and, in host memory, labels and weights.
 void check_data(const Job& job, const DataView& data, std::string_view what);
 
-/// Names the first feature or target that is not finite, and otherwise returns the largest feature's
-/// magnitude. It reads all the data, so it is kept for when a loss has come out wrong.
+/// Names the first feature or target that is not finite, and otherwise returns the largest
+/// feature's magnitude. It reads all the data, so it is kept for when a loss has come out wrong.
 float check_finite(const DataView& data, std::string_view what);
 
 }  // namespace lamina

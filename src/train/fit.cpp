@@ -13,8 +13,8 @@ constexpr Index max_epochs = 1'000'000'000;
 constexpr double passes_in_a_step = 3;  // Forward, and twice that backward.
 
 Pass checked_pass(const Job& job, const DataView& train, const FitOptions& options) {
-  require(options.epochs >= 1 && options.epochs <= max_epochs, "epochs must be from 1 to {}, not {}",
-          max_epochs, options.epochs);
+  require(options.epochs >= 1 && options.epochs <= max_epochs,
+          "epochs must be from 1 to {}, not {}", max_epochs, options.epochs);
   require(options.batch_size >= 0, "a batch cannot have {} rows", options.batch_size);
   require(options.patience >= 0, "patience cannot be {} epochs", options.patience);
   require(options.patience == 0 || options.validation, "early stopping needs validation data");
@@ -34,26 +34,34 @@ Pass batches_of(const Graph& graph, Index rows, Index batch_size) {
   return pass;
 }
 
-void fail_diverged(const Session& session, std::string_view when, double rate, const DataView& data) {
+void fail_diverged(const Session& session, std::string_view when, double rate,
+                   const DataView& data) {
   constexpr float large_feature = 100;
   const float largest = check_finite(data, "the training data");
-  std::string cause = fmt::format("the learning rate, {:g}, is too high; lower it or clip the gradients", rate);
+  std::string cause =
+      fmt::format("the learning rate, {:g}, is too high; lower it or clip the gradients", rate);
   if (largest > large_feature && session.model().feature_scaling.empty()) {
-    cause = fmt::format("the features reach {:g}; standardise them, or lower the learning rate from {:g}",
-                        largest, rate);
+    cause = fmt::format(
+        "the features reach {:g}; standardise them, or lower the learning rate from {:g}", largest,
+        rate);
   }
-  fail(ErrorKind::diverged, "training diverged {}: the loss or the weights are no longer finite. Most likely {}{}",
-       when, cause,
-       session.job().precision == Precision::fp16 ? ". fp16 also overflows at 65504, where bf16 does not" : "");
+  fail(ErrorKind::diverged,
+       "training diverged {}: the loss or the weights are no longer finite. Most likely {}{}", when,
+       cause,
+       session.job().precision == Precision::fp16
+           ? ". fp16 also overflows at 65504, where bf16 does not"
+           : "");
 }
 
-Fit::Fit(Session& session, Odometer& odometer, double rate, const DataView& train, const FitOptions& options)
+Fit::Fit(Session& session, Odometer& odometer, double rate, const DataView& train,
+         const FitOptions& options)
     : session_(session),
       odometer_(odometer),
       train_(train),
       options_(options),
       pass_(checked_pass(session.job(), train, options)),
-      scheduler_(options.schedule, {rate, odometer.steps, options.warmup_steps}, options.epochs * pass_.batches) {
+      scheduler_(options.schedule, {rate, odometer.steps, options.warmup_steps},
+                 options.epochs * pass_.batches) {
   session.engine(train.features, passes_in_a_step * static_cast<double>(options.epochs));
   if (options.validation) session.engine(options.validation->features);
 }
@@ -61,7 +69,8 @@ Fit::Fit(Session& session, Odometer& odometer, double rate, const DataView& trai
 History Fit::run() {
   Engine& engine = session_.engine();
   const auto hold = [&](const DataView& data) {
-    return Scored{engine.hold(data, std::max(pass_.batch_rows, pass_.last_rows)), session_.target_variance(data)};
+    return Scored{engine.hold(data, std::max(pass_.batch_rows, pass_.last_rows)),
+                  session_.target_variance(data)};
   };
   const Scored train = hold(train_);
   const std::optional<Scored> validation =

@@ -27,7 +27,8 @@ Pass batches_of(const Graph& graph, Index rows, Index batch_size);
 class Fit {
  public:
   /// Checks everything, and changes nothing.
-  Fit(Session& session, Odometer& odometer, double rate, const DataView& train, const FitOptions& options);
+  Fit(Session& session, Odometer& odometer, double rate, const DataView& train,
+      const FitOptions& options);
 
   History run();
 

@@ -23,7 +23,9 @@ class Predictor::Impl {
   Impl(const Model& model, const PredictorOptions& options)
       : loss(options.loss ? options.loss : model.loss()),
         session(ModelState::of(Model(model)),
-                {.graph = ModelState::of(model)->graph, .loss = loss.value_or(MSE{}), .precision = options.precision},
+                {.graph = ModelState::of(model)->graph,
+                 .loss = loss.value_or(MSE{}),
+                 .precision = options.precision},
                 options.device) {}
 
   Matrix predict(MatrixView features, Task task) {
@@ -32,7 +34,8 @@ class Predictor::Impl {
   }
 
   void require_loss() const {
-    require(loss.has_value(), "the model has not been trained with a loss, so name one in the options");
+    require(loss.has_value(),
+            "the model has not been trained with a loss, so name one in the options");
   }
 
   void require_classifier(std::string_view wanted) const {

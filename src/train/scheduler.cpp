@@ -37,7 +37,8 @@ Scheduler::Scheduler(const Schedule& schedule, const RatePlan& start, Index tota
 
 bool Scheduler::end_epoch(Index epoch, double loss) {
   const double factor = match(
-      schedule_, [&](const StepDecay& decay) { return epoch % decay.epochs == 0 ? decay.factor : 1; },
+      schedule_,
+      [&](const StepDecay& decay) { return epoch % decay.epochs == 0 ? decay.factor : 1; },
       [&](const Plateau& plateau) {
         const bool better = loss < best_loss_ * (1 - plateau.threshold);
         if (better) best_loss_ = loss;

@@ -22,7 +22,8 @@ Session::~Session() {
     if (model_.use_count() > 1) model_->weights();
   } catch (...) {
     // The model must not pass off its older weights as the trained ones.
-    model_->defer_to([error = std::current_exception()]() -> Weights { std::rethrow_exception(error); });
+    model_->defer_to(
+        [error = std::current_exception()]() -> Weights { std::rethrow_exception(error); });
   }
 }
 

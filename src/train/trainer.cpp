@@ -12,7 +12,8 @@ namespace lamina {
 
 class Trainer::Impl {
  public:
-  Impl(const std::shared_ptr<ModelState>& model, Loss loss, Optimizer optimizer, TrainerOptions options)
+  Impl(const std::shared_ptr<ModelState>& model, Loss loss, Optimizer optimizer,
+       TrainerOptions options)
       : session_(model,
                  {model->graph, std::move(loss), optimizer, options.precision, options.seed,
                   options.clip_norm, std::move(options.frozen)},
@@ -29,7 +30,8 @@ class Trainer::Impl {
     Fit fit(session(), odometer_, rate_, train, options);
     if (std::exchange(unread_steps_, 0) > 0) static_cast<void>(session_.engine().take_totals());
     Weights before = session_.model().weights();
-    const std::optional<Loss> loss_before = std::exchange(session_.model().loss, session_.job().loss);
+    const std::optional<Loss> loss_before =
+        std::exchange(session_.model().loss, session_.job().loss);
     engine_has_rate_ = false;
     fitting_ = true;
     try {
@@ -113,7 +115,8 @@ class Trainer::Impl {
 };
 
 Trainer::Trainer(Model& model, Loss loss, Optimizer optimizer, TrainerOptions options)
-    : impl_(std::make_unique<Impl>(ModelState::of(model), std::move(loss), optimizer, std::move(options))) {}
+    : impl_(std::make_unique<Impl>(ModelState::of(model), std::move(loss), optimizer,
+                                   std::move(options))) {}
 
 Trainer::Trainer(Trainer&& other) noexcept = default;
 Trainer& Trainer::operator=(Trainer&& other) noexcept = default;
@@ -124,7 +127,9 @@ void Trainer::check(const DataView& data, std::string_view what) const {
   check_finite(data, what);
 }
 
-History Trainer::fit(const DataView& train, const FitOptions& options) { return impl_->fit(train, options); }
+History Trainer::fit(const DataView& train, const FitOptions& options) {
+  return impl_->fit(train, options);
+}
 void Trainer::step(const DataView& batch) { impl_->step(batch); }
 Metrics Trainer::take_metrics() { return impl_->take_metrics(); }
 std::vector<Tensor> Trainer::gradients() { return impl_->gradients(); }

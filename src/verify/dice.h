@@ -12,7 +12,9 @@ class Dice {
  public:
   explicit Dice(std::uint64_t seed) : seed_(seed) {}
 
-  float between(float low, float high) { return low + (high - low) * static_cast<float>(word() >> 8U) * 0x1p-24f; }
+  float between(float low, float high) {
+    return low + (high - low) * static_cast<float>(word() >> 8U) * 0x1p-24f;
+  }
   /// Both ends included.
   Index from(Index low, Index high) { return low + word() % (high - low + 1); }
   bool flip() { return (word() & 1U) != 0; }

@@ -24,7 +24,8 @@ Operand factor(Trial& trial, Index rows, Index cols, bool is_transposed) {
   }
   Operand operand = trial.matrix(values, trial.element);
   if (trial.precision == Precision::bf16) {
-    for (double& value : operand.values.values) value = from_bf16(to_bf16(static_cast<float>(value)));
+    for (double& value : operand.values.values)
+      value = from_bf16(to_bf16(static_cast<float>(value)));
   }
   if (is_transposed) operand.values = transposed(operand.values);
   return operand;
@@ -40,14 +41,16 @@ void gemm(Trial& trial, bool weight_gradient, bool transpose_b) {
   const Operand b = factor(trial, depth, cols, transpose_b);
   const View c = trial.blank(rows, cols, weight_gradient ? Element::f32 : trial.element);
   trial.expect_flat("c", c, product(a.values, b.values), size_of_sum(depth));
-  trial.run({Gemm{a.view, weight_gradient, b.view, transpose_b, c, trial.precision, trial.dice.flip()}});
+  trial.run(
+      {Gemm{a.view, weight_gradient, b.view, transpose_b, c, trial.precision, trial.dice.flip()}});
 }
 
 /// The pair that a backend may run as one. Small whole numbers make the product exact in any
 /// element type, so it does not matter whether it is rounded in between.
 void gemm_with_bias(Trial& trial) {
   const auto whole = [&](Index rows, Index cols) {
-    return tabulate(rows, cols, [&](Index, Index) { return static_cast<double>(trial.dice.from(-2, 2)); });
+    return tabulate(rows, cols,
+                    [&](Index, Index) { return static_cast<double>(trial.dice.from(-2, 2)); });
   };
   const Index depth = trial.dice.from(1, 60);
   const Operand x = trial.matrix(whole(trial.rows, depth), trial.element);
@@ -57,9 +60,12 @@ void gemm_with_bias(Trial& trial) {
   const Activation activation = trial.dice.flip() ? ReLU{} : Activation{};
   const View y = trial.blank(trial.rows, trial.cols, trial.element);
   const bool aligned = y.reach == y.stride;
-  trial.expect("y", y, activate(activation, plus(product(x.values, transposed(w.values)), bias.values)));
-  trial.run({Gemm{x.view, false, w.view, true, y, trial.precision},
-             Pointwise{y, y, bias.floats(), activation, {}, {}, aligned ? rounded_bias.view.data : nullptr}});
+  trial.expect("y", y,
+               activate(activation, plus(product(x.values, transposed(w.values)), bias.values)));
+  trial.run(
+      {Gemm{x.view, false, w.view, true, y, trial.precision},
+       Pointwise{
+           y, y, bias.floats(), activation, {}, {}, aligned ? rounded_bias.view.data : nullptr}});
 }
 
 struct Mask {
@@ -82,7 +88,9 @@ void pointwise(Trial& trial, Activation activation, bool drops) {
   const Operand skip = trial.dice.flip() ? trial.activations() : Operand{};
   const Mask mask = drops || trial.dice.flip() ? random_mask(trial) : Mask{};
   const View y = trial.result_for(skip.view && trial.dice.flip() ? skip : x);
-  trial.expect("y", y, plus(times(activate(activation, plus(x.values, bias.values)), mask.factors), skip.values));
+  trial.expect(
+      "y", y,
+      plus(times(activate(activation, plus(x.values, bias.values)), mask.factors), skip.values));
   trial.run({Pointwise{x.view, y, bias.floats(), activation, mask.rule, skip.view}});
 }
 
@@ -93,14 +101,16 @@ void pointwise_gradient(Trial& trial, Activation activation, bool drops) {
   const Operand bias = trial.dice.flip() ? trial.column_vector() : Operand{};
   const Mask mask = drops || trial.dice.flip() ? random_mask(trial) : Mask{};
   const bool only_sums = !activates && !mask.rule.step;
-  const Operand sums = only_sums || trial.dice.from(0, 2) > 0 ? trial.blank_vector(trial.cols) : Operand{};
+  const Operand sums =
+      only_sums || trial.dice.from(0, 2) > 0 ? trial.blank_vector(trial.cols) : Operand{};
   const View dx = only_sums ? View{} : trial.result_for(dy);
 
   Table want = times(dy.values, mask.factors);
   if (activates) want = times(want, slopes(activation, plus(x.values, bias.values)));
   trial.expect("dx", dx, want);
   trial.expect_flat("the bias gradient", sums.view, column_sums(want), size_of_sum(trial.rows));
-  trial.run({PointwiseGradient{dy.view, dx, x.view, bias.floats(), activation, mask.rule, sums.floats()}});
+  trial.run({PointwiseGradient{dy.view, dx, x.view, bias.floats(), activation, mask.rule,
+                               sums.floats()}});
 }
 
 /// The operands of either norm. The eps is large, so that rows and columns of one or two values,
@@ -124,7 +134,9 @@ struct Norm {
     trial.allow_changes(inverse.view);
   }
 
-  [[nodiscard]] Table affine(const Table& standard) const { return plus(times(standard, weight.values), bias.values); }
+  [[nodiscard]] Table affine(const Table& standard) const {
+    return plus(times(standard, weight.values), bias.values);
+  }
 
   /// The backward op, which reads what the forward op has found.
   NormGradient gradient(Trial& trial, Axis axis) const {
@@ -145,7 +157,8 @@ void layer_norm(Trial& trial) {
   const Norm norm(trial, Axis::row);
   const View y = trial.blank(trial.rows, trial.cols, trial.element);
   trial.expect("y", y, norm.affine(standardize_rows(norm.x.values, Norm::eps)));
-  trial.run({NormalizeRows{norm.x.view, y, norm.weight.floats(), norm.bias.floats(), Norm::eps, norm.found},
+  trial.run({NormalizeRows{norm.x.view, y, norm.weight.floats(), norm.bias.floats(), Norm::eps,
+                           norm.found},
              norm.gradient(trial, Axis::row)});
 }
 
@@ -157,13 +170,15 @@ void batch_norm(Trial& trial, bool training) {
   const Operand variance = trial.column_vector(0.5f, 2);
   const Operand count = trial.vector({1, 1, {41}});
   const View y = trial.blank(trial.rows, trial.cols, trial.element);
-  std::vector<Op> ops = {NormalizeColumns{norm.x.view, y, norm.weight.floats(), norm.bias.floats(), Norm::eps,
-                                          norm.found, training, momentum, mean.floats(), variance.floats(),
-                                          count.floats()}};
+  std::vector<Op> ops = {NormalizeColumns{norm.x.view, y, norm.weight.floats(), norm.bias.floats(),
+                                          Norm::eps, norm.found, training, momentum, mean.floats(),
+                                          variance.floats(), count.floats()}};
 
   const Table& x = norm.x.values;
   ColumnStatistics running = {mean.values, variance.values};
-  trial.expect("y", y, norm.affine(standardize_columns(x, training ? column_statistics(x) : running, Norm::eps)));
+  trial.expect(
+      "y", y,
+      norm.affine(standardize_columns(x, training ? column_statistics(x) : running, Norm::eps)));
   if (training) {
     track(x, momentum, running);
     trial.expect_flat("the running mean", mean.view, running.mean);
@@ -190,9 +205,11 @@ std::vector<Check> layer_checks() {
   };
   for (const ActivationEntry& entry : activation_table) {
     const auto varied = [entry](Trial& trial) {
-      return Activation{entry.standard.kind, entry.has_parameter ? trial.dice.between(0.01f, 2) : 0};
+      return Activation{entry.standard.kind,
+                        entry.has_parameter ? trial.dice.between(0.01f, 2) : 0};
     };
-    checks.push_back({std::string(entry.name), [=](Trial& trial) { pointwise(trial, varied(trial), false); }});
+    checks.push_back(
+        {std::string(entry.name), [=](Trial& trial) { pointwise(trial, varied(trial), false); }});
     checks.push_back({fmt::format("{} gradient", entry.name),
                       [=](Trial& trial) { pointwise_gradient(trial, varied(trial), false); }});
   }

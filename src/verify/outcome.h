@@ -10,7 +10,8 @@
 namespace lamina::checks {
 
 /// max |got - want| over the larger of max |want| and `floor`. NaN must stand where NaN is wanted.
-inline double relative_error(std::span<const double> got, std::span<const double> want, double floor) {
+inline double relative_error(std::span<const double> got, std::span<const double> want,
+                             double floor) {
   double error = got.size() == want.size() ? 0 : INFINITY;
   double scale = floor;
   for (std::size_t i = 0; i < std::min(got.size(), want.size()); ++i) {
@@ -37,7 +38,8 @@ struct Outcome {
   }
 
   void add(std::string_view what, double found, double allowed) {
-    if (found > allowed) fail(fmt::format("{} is off by {:.3g}, over {:.3g}", what, found, allowed));
+    if (found > allowed)
+      fail(fmt::format("{} is off by {:.3g}, over {:.3g}", what, found, allowed));
     keep_if_worse(found, allowed);
   }
 

@@ -24,8 +24,10 @@ Matrix random_matrix(Dice& dice, Index rows, Index cols, float low, float high) 
 
 Activation random_activation(Dice& dice, bool smooth) {
   for (;;) {
-    const Activation activation = activation_table.at(dice.from(0, std::ssize(activation_table) - 1)).standard;
-    const bool kinked = activation.kind == ActivationKind::relu || activation.kind == ActivationKind::leaky_relu;
+    const Activation activation =
+        activation_table.at(dice.from(0, std::ssize(activation_table) - 1)).standard;
+    const bool kinked =
+        activation.kind == ActivationKind::relu || activation.kind == ActivationKind::leaky_relu;
     if (!smooth) return dice.from(0, 3) == 0 ? ReLU{} : activation;
     if (!kinked) return activation;
   }
@@ -35,27 +37,32 @@ Activation random_activation(Dice& dice, bool smooth) {
 std::vector<Layer> random_layers(Dice& dice, Index inputs, Index outputs, bool smooth) {
   std::vector<Layer> layers;
   std::vector<Index> widths = {inputs};
+  const bool one_width = dice.flip();
   const auto add = [&](const Layer& layer) {
     layers.push_back(layer);
-    widths.push_back(std::holds_alternative<Linear>(layer) ? std::get<Linear>(layer).width : widths.back());
+    widths.push_back(std::holds_alternative<Linear>(layer) ? std::get<Linear>(layer).width
+                                                           : widths.back());
   };
   const auto add_any = [&](Index lowest_kind) {
     const Index position = std::ssize(layers);
-    const Index source = dice.from(0, position);
+    const Index source = dice.from(0, std::min(position, dice.from(1, 12)));
     switch (dice.from(lowest_kind, 11)) {
       case 0:
-      case 1: return add(Linear{dice.from(3, 45), dice.from(0, 3) > 0});
+      case 1: return add(Linear{one_width ? inputs : dice.from(3, 45), dice.from(0, 3) > 0});
       case 2: return add(Linear{widths[source], dice.flip()});
       case 3: return add(Dropout{static_cast<float>(dice.from(0, 4)) / 10});
       case 4: return add(LayerNorm{0.01f});
       case 5: return add(BatchNorm{0.01f, 0.3f});
       case 6:
       case 7:
-      case 8: return add(source < position && widths[source] == widths.back() ? Layer(Residual{position - source}) : Flatten{});
+      case 8:
+        return add(source < position && widths[source] == widths.back()
+                       ? Layer(Residual{position - source})
+                       : Flatten{});
       default: return add(random_activation(dice, smooth));
     }
   };
-  for (Index count = dice.from(0, 10); count > 0; --count) add_any(0);
+  for (Index count = dice.from(0, 14); count > 0; --count) add_any(0);
   add(Linear{outputs, dice.from(0, 3) > 0});
   while (dice.from(0, 2) == 0) add_any(3);
   return layers;
@@ -74,7 +81,8 @@ Dataset random_data(Dice& dice, Index rows, const Model& model, const Loss& loss
   Dataset data = {random_matrix(dice, rows, model.inputs(), -2, 2)};
   if (std::holds_alternative<CrossEntropy>(loss)) {
     data.targets = Matrix(rows, 1);
-    for (float& label : data.targets.values()) label = static_cast<float>(dice.from(0, model.outputs() - 1));
+    for (float& label : data.targets.values())
+      label = static_cast<float>(dice.from(0, model.outputs() - 1));
   } else {
     data.targets = random_matrix(dice, rows, model.outputs(), classifies(loss) ? 0 : -1, 1);
   }
@@ -86,7 +94,8 @@ Dataset random_data(Dice& dice, Index rows, const Model& model, const Loss& loss
 Recipe random_recipe(Dice& dice, bool coarse) {
   const Index inputs = dice.from(1, 40);
   const Index outputs = dice.from(2, 13);
-  Model model = sequential(inputs, random_layers(dice, inputs, outputs, coarse), {.seed = dice.word()});
+  Model model =
+      sequential(inputs, random_layers(dice, inputs, outputs, coarse), {.seed = dice.word()});
   auto kind = static_cast<LossKind>(dice.from(0, 4));
   if (coarse && kind == LossKind::l1) kind = LossKind::cross_entropy;
   const Loss loss = random_loss(dice, kind, outputs);
@@ -114,7 +123,8 @@ Recipe random_recipe(Dice& dice, bool coarse) {
   const Graph graph(inputs, model.layers());
   for (const TensorSpec& tensor : graph.tensors()) {
     const bool is_last = tensor.layer == graph.tensors().back().layer;
-    if (tensor.role == Role::weight && !is_last && dice.from(0, 4) == 0) recipe.trainer.frozen.push_back(tensor.layer);
+    if (tensor.role == Role::weight && !is_last && dice.from(0, 4) == 0)
+      recipe.trainer.frozen.push_back(tensor.layer);
   }
   return recipe;
 }
@@ -132,8 +142,8 @@ Recipe nudged(Recipe recipe, std::uint64_t seed, float by) {
   return recipe;
 }
 
-constexpr std::array<std::string_view, 4> result_names = {"the losses", "the parameters' changes",
-                                                          "the running statistics", "the predictions"};
+constexpr std::array<std::string_view, 4> result_names = {
+    "the losses", "the parameters' changes", "the running statistics", "the predictions"};
 using Results = std::array<std::vector<double>, result_names.size()>;
 
 Results run(Recipe recipe, const Device& device, Precision precision) {
@@ -141,17 +151,20 @@ Results run(Recipe recipe, const Device& device, Precision precision) {
   recipe.trainer.precision = precision;
   recipe.fit.validation = recipe.data.view().slice(1, recipe.data.features.rows() - 1);
   const std::vector<Tensor> before = recipe.model.tensors();
-  const History history = Trainer(recipe.model, recipe.loss, recipe.optimizer, recipe.trainer).fit(recipe.data, recipe.fit);
+  const History history = Trainer(recipe.model, recipe.loss, recipe.optimizer, recipe.trainer)
+                              .fit(recipe.data, recipe.fit);
 
   Results results;
   auto& [losses, changes, statistics, predictions] = results;
-  for (const Epoch& epoch : history.epochs) losses.insert(losses.end(), {epoch.train.loss, epoch.validation->loss});
+  for (const Epoch& epoch : history.epochs)
+    losses.insert(losses.end(), {epoch.train.loss, epoch.validation->loss});
   const std::vector<Tensor> after = recipe.model.tensors();
   const Graph graph(recipe.model.inputs(), recipe.model.layers());
   for (std::size_t t = 0; t < after.size(); ++t) {
     const bool is_parameter = graph.tensors()[t].is_parameter();
     for (std::size_t i = 0; i < after[t].values.size(); ++i) {
-      (is_parameter ? changes : statistics).push_back(double{after[t].values[i]} - (is_parameter ? before[t].values[i] : 0));
+      (is_parameter ? changes : statistics)
+          .push_back(double{after[t].values[i]} - (is_parameter ? before[t].values[i] : 0));
     }
   }
   Predictor predictor(recipe.model, {device, precision});
@@ -203,10 +216,12 @@ Outcome check_random_fit(const Device& device, Precision precision, std::uint64_
     const Recipe recipe = random_recipe(dice, precision != Precision::fp32);
     const Results want = run(recipe, Device::reference(), Precision::fp32);
     const Results above = run(nudged(recipe, seed, rounding), Device::reference(), Precision::fp32);
-    const Results below = run(nudged(recipe, seed, -rounding), Device::reference(), Precision::fp32);
+    const Results below =
+        run(nudged(recipe, seed, -rounding), Device::reference(), Precision::fp32);
     std::array<double, result_names.size()> limits{};
     for (std::size_t i = 0; i < limits.size(); ++i) {
-      const double moved = std::max(relative_error(above.at(i), want.at(i), floor), relative_error(below.at(i), want.at(i), floor));
+      const double moved = std::max(relative_error(above.at(i), want.at(i), floor),
+                                    relative_error(below.at(i), want.at(i), floor));
       limits.at(i) = 2e-5 + 4 * (rounding + moved);
     }
     if (std::ranges::max(limits) > loosest) continue;
@@ -217,7 +232,9 @@ Outcome check_random_fit(const Device& device, Precision precision, std::uint64_
     for (std::size_t i = 0; i < limits.size(); ++i) {
       outcome.add(result_names.at(i), relative_error(got.at(i), want.at(i), floor), limits.at(i));
     }
-    if (!outcome.failure.empty()) outcome.failure += fmt::format(" ({} with {})", to_string(recipe.model.layers()), name(recipe.loss));
+    if (!outcome.failure.empty())
+      outcome.failure +=
+          fmt::format(" ({} with {})", to_string(recipe.model.layers()), name(recipe.loss));
     return outcome;
   }
 }

@@ -23,7 +23,8 @@ double limit_for(Element element) {
 
 void put(std::byte* to, Element element, float value) {
   const std::uint16_t half = element == Element::bf16 ? to_bf16(value) : to_f16(value);
-  std::memcpy(to, element == Element::f32 ? static_cast<const void*>(&value) : &half, size_of(element));
+  std::memcpy(to, element == Element::f32 ? static_cast<const void*>(&value) : &half,
+              size_of(element));
 }
 
 float get(const std::byte* from, Element element) {
@@ -51,7 +52,8 @@ Trial::Trial(Executor& executor, Precision of, Shape shape, std::uint64_t seed)
       padded_(shape.padded) {}
 
 Table Trial::random(Index table_rows, Index table_cols, float low, float high) {
-  return reference::tabulate(table_rows, table_cols, [&](Index, Index) { return dice.between(low, high); });
+  return reference::tabulate(table_rows, table_cols,
+                             [&](Index, Index) { return dice.between(low, high); });
 }
 
 Trial::Block& Trial::make_block(View view, Index misalignment) {
@@ -67,12 +69,16 @@ Trial::Block& Trial::block_of(const View& view) {
 }
 
 View Trial::blank(Index view_rows, Index view_cols, Element of) {
-  const Index stride = padded_ ? executor_.target(precision).stride(view_cols, of) : (view_cols + 1) | 1;
-  return make_block({nullptr, view_rows, view_cols, stride, padded_ ? stride : view_cols, of}, padded_ ? 0 : 1).view;
+  const Index stride =
+      padded_ ? executor_.target(precision).stride(view_cols, of) : (view_cols + 1) | 1;
+  return make_block({nullptr, view_rows, view_cols, stride, padded_ ? stride : view_cols, of},
+                    padded_ ? 0 : 1)
+      .view;
 }
 
 View Trial::result_for(const Operand& operand) {
-  return dice.flip() ? operand.view : blank(operand.view.rows, operand.view.cols, operand.view.element);
+  return dice.flip() ? operand.view
+                     : blank(operand.view.rows, operand.view.cols, operand.view.element);
 }
 
 Operand Trial::matrix(const Table& values, Element of) {
@@ -95,7 +101,8 @@ Operand Trial::vector(const Table& values) {
   const View view = blank_vector(std::ssize(values.values)).view;
   Block& block = blocks_.back();
   for (Index i = 0; i < view.reach; ++i) {
-    put(&block.before[block.offset(0, i)], Element::f32, i < view.cols ? static_cast<float>(values.values[i]) : 0);
+    put(&block.before[block.offset(0, i)], Element::f32,
+        i < view.cols ? static_cast<float>(values.values[i]) : 0);
   }
   return {view, values};
 }
@@ -130,7 +137,8 @@ std::vector<std::vector<std::byte>> Trial::run_afresh(Routine& routine, Index ti
   routine.run(times);
   std::vector<std::vector<std::byte>> images;
   for (const Block& block : blocks_) {
-    executor_.read(images.emplace_back(block.before.size()).data(), block.device.get(), std::ssize(block.before));
+    executor_.read(images.emplace_back(block.before.size()).data(), block.device.get(),
+                   std::ssize(block.before));
   }
   return images;
 }
@@ -144,10 +152,13 @@ void Trial::run(const std::vector<Op>& ops, Index times) {
 
 void Trial::judge(const Block& block, std::vector<std::byte> after) {
   const View& view = block.view;
-  const auto value = [&](Index row, Index col) { return get(&after[block.offset(row, col)], view.element); };
+  const auto value = [&](Index row, Index col) {
+    return get(&after[block.offset(row, col)], view.element);
+  };
   if (block.want) {
     const Table got = reference::tabulate(view.rows, view.cols, value);
-    outcome_.add(block.name, relative_error(got.values, block.want->values, block.floor), limit_for(view.element));
+    outcome_.add(block.name, relative_error(got.values, block.want->values, block.floor),
+                 limit_for(view.element));
   }
 
   // Put back what was allowed to change. Anything that then differs was written by mistake.
@@ -161,7 +172,8 @@ void Trial::judge(const Block& block, std::vector<std::byte> after) {
       if (!block.zero_padding || value(row, col) == 0) forgive(row, col, 1);
     }
   }
-  if (after != block.before) outcome_.fail(fmt::format("a stray write changed memory in or around {}", block.name));
+  if (after != block.before)
+    outcome_.fail(fmt::format("a stray write changed memory in or around {}", block.name));
 }
 
 void Trial::compare(std::string_view name, double got, double want) {

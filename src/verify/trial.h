@@ -51,13 +51,17 @@ class Trial {
 
   /// The values are rounded to the element type.
   Operand matrix(const Table& values, Element of);
-  Operand activations(float low = -2, float high = 2) { return matrix(random(rows, cols, low, high), element); }
+  Operand activations(float low = -2, float high = 2) {
+    return matrix(random(rows, cols, low, high), element);
+  }
   View blank(Index view_rows, Index view_cols, Element of);
   /// For an op's result: half the time the operand that it may overwrite, and otherwise a blank.
   View result_for(const Operand& operand);
 
   Operand vector(const Table& values);
-  Operand column_vector(float low = -2, float high = 2) { return vector(random(1, cols, low, high)); }
+  Operand column_vector(float low = -2, float high = 2) {
+    return vector(random(1, cols, low, high));
+  }
   Operand blank_vector(Index size, Element of = Element::f32);
 
   /// Objects that the ops may change.

@@ -10,8 +10,17 @@ namespace checks {
 namespace {
 
 // Around each vector width, pack and warp, with enough rows for several blocks and threads.
-constexpr auto shapes = std::to_array<Shape>(
-    {{1, 1}, {2, 3}, {7, 16}, {33, 10}, {5, 67}, {64, 64}, {131, 33}, {3, 259}, {600, 5}, {257, 70}, {19, 1030}});
+constexpr auto shapes = std::to_array<Shape>({{1, 1},
+                                              {2, 3},
+                                              {7, 16},
+                                              {33, 10},
+                                              {5, 67},
+                                              {64, 64},
+                                              {131, 33},
+                                              {3, 259},
+                                              {600, 5},
+                                              {257, 70},
+                                              {19, 1030}});
 constexpr Shape large_shape = {17'000, 129};
 
 }  // namespace
@@ -23,7 +32,8 @@ std::vector<Check> kernel_checks() {
 }
 
 bool depends_on(const Check& check, const Executor& executor, Precision precision) {
-  return precision == Precision::fp32 || check.multiplies || executor.target(precision).element != Element::f32;
+  return precision == Precision::fp32 || check.multiplies ||
+         executor.target(precision).element != Element::f32;
 }
 
 Verdict run_check(const Check& check, Executor& executor, Precision precision) {
@@ -32,7 +42,9 @@ Verdict run_check(const Check& check, Executor& executor, Precision precision) {
   const auto run = [&](Shape shape) {
     Trial trial(executor, precision, shape, cases++ + 100 * static_cast<int>(precision));
     check.describe(trial);
-    outcome.add(fmt::format("{} x {}, {}", shape.rows, shape.cols, shape.padded ? "padded" : "unaligned"), trial.outcome());
+    outcome.add(
+        fmt::format("{} x {}, {}", shape.rows, shape.cols, shape.padded ? "padded" : "unaligned"),
+        trial.outcome());
   };
   for (const Shape& shape : shapes) {
     run(shape);
@@ -55,14 +67,16 @@ Verdict run_fits(const Device& device, Precision precision, int count) {
 Verification verify(const Device& device, const std::function<void(const Verdict&)>& on_verdict) {
   constexpr int fits = 8;
   const auto [executor, placement] = open_executor(device, Precision::fp32, {INFINITY});
-  Verification result = {{placement.device, placement.hardware, executor->capabilities().precisions}};
+  Verification result = {
+      {placement.device, placement.hardware, executor->capabilities().precisions}};
   const auto report = [&](const Verdict& verdict) {
     result.verdicts.push_back(verdict);
     if (on_verdict) on_verdict(verdict);
   };
   for (const Precision precision : result.device.precisions) {
     for (const checks::Check& check : checks::kernel_checks()) {
-      if (checks::depends_on(check, *executor, precision)) report(checks::run_check(check, *executor, precision));
+      if (checks::depends_on(check, *executor, precision))
+        report(checks::run_check(check, *executor, precision));
     }
     report(checks::run_fits(result.device.device, precision, fits));
   }

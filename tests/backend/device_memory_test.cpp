@@ -12,7 +12,9 @@
 namespace lamina::testing {
 namespace {
 
-std::unique_ptr<Executor> open_gpu() { return open_executor(Device::cuda(), Precision::fp32, {}).executor; }
+std::unique_ptr<Executor> open_gpu() {
+  return open_executor(Device::cuda(), Precision::fp32, {}).executor;
+}
 
 /// A GPU that claims to have little memory free.
 class Cramped final : public Executor {
@@ -22,16 +24,22 @@ class Cramped final : public Executor {
   Index free_bytes() override { return free_; }
 
   [[nodiscard]] const Capabilities& capabilities() const override { return gpu_->capabilities(); }
-  [[nodiscard]] Target target(Precision precision) const override { return gpu_->target(precision); }
+  [[nodiscard]] Target target(Precision precision) const override {
+    return gpu_->target(precision);
+  }
   std::shared_ptr<void> allocate(Index bytes) override { return gpu_->allocate(bytes); }
   void clear(void* to, Index bytes) override { gpu_->clear(to, bytes); }
   void write(void* to, const void* from, Index bytes) override { gpu_->write(to, from, bytes); }
   void read(void* to, const void* from, Index bytes) override { gpu_->read(to, from, bytes); }
   std::unique_ptr<Conveyor> conveyor(Index floats) override { return gpu_->conveyor(floats); }
-  std::unique_ptr<Routine> compile(std::span<const Op> ops, Index repeats) override { return gpu_->compile(ops, repeats); }
+  std::unique_ptr<Routine> compile(std::span<const Op> ops, Index repeats) override {
+    return gpu_->compile(ops, repeats);
+  }
   double time(const std::function<void()>& queue) override { return gpu_->time(queue); }
   void fill_random(float* values, Index count) override { gpu_->fill_random(values, count); }
-  Ceilings measure_ceilings(Precision precision) override { return gpu_->measure_ceilings(precision); }
+  Ceilings measure_ceilings(Precision precision) override {
+    return gpu_->measure_ceilings(precision);
+  }
 
  private:
   Index free_;
@@ -53,7 +61,8 @@ TEST_F(CudaMemory, StreamedDataGivesTheBitsOfResidentData) {
     engine.set_rate({0.01}, 0);
     const HeldData held = engine.hold(view, 16);
     EXPECT_EQ(held.view.features.memory, expected);
-    for (Index epoch = 0; epoch < 2; ++epoch) engine.train(held.view, {16, 69, 5, Shuffle(1093, 0, epoch)}, nullptr);
+    for (Index epoch = 0; epoch < 2; ++epoch)
+      engine.train(held.view, {16, 69, 5, Shuffle(1093, 0, epoch)}, nullptr);
     return std::tuple(engine.take_totals().loss, engine.weights());
   };
   EXPECT_EQ(train(100'000, Memory::host), train(Index{1} << 30, Memory::device));
@@ -65,7 +74,8 @@ TEST_F(CudaMemory, ViewsOfDeviceMemoryGiveTheBitsOfHostData) {
   std::vector<std::shared_ptr<void>> blocks;
   const auto upload = [&](const Matrix& matrix) {
     const auto bytes = static_cast<Index>(matrix.values().size_bytes());
-    float* start = static_cast<float*>(blocks.emplace_back(gpu->allocate(bytes + 4)).get()) + 1;  // Unaligned.
+    float* start =
+        static_cast<float*>(blocks.emplace_back(gpu->allocate(bytes + 4)).get()) + 1;  // Unaligned.
     gpu->write(start, matrix.data(), bytes);
     return MatrixView{start, matrix.rows(), matrix.cols(), matrix.cols(), Memory::device};
   };
@@ -74,19 +84,23 @@ TEST_F(CudaMemory, ViewsOfDeviceMemoryGiveTheBitsOfHostData) {
     Trainer trainer(model, CrossEntropy{}, SGD{0.1}, {device});
     trainer.step(rows.slice(3, 20));
     trainer.fit(rows, {.epochs = 2, .batch_size = 16});
-    return std::tuple(values_of(model), trainer.evaluate(rows).loss, values_of(Predictor(model, {device}).outputs(rows.features)));
+    return std::tuple(values_of(model), trainer.evaluate(rows).loss,
+                      values_of(Predictor(model, {device}).outputs(rows.features)));
   };
   const DataView on_gpu = {upload(data.features), upload(data.targets)};
   EXPECT_EQ(train(on_gpu, Device::automatic()), train(data, Device::cuda()));
-  EXPECT_THAT([&] { train(on_gpu, Device::cpu()); }, FailsWith(ErrorKind::invalid_argument, "device memory"));
+  EXPECT_THAT([&] { train(on_gpu, Device::cpu()); },
+              FailsWith(ErrorKind::invalid_argument, "device memory"));
 
   const DataView mislabelled = {on_gpu.features, upload(filled(50, 1, 3))};
-  EXPECT_THAT([&] { train(mislabelled, Device::cuda()); }, FailsWith(ErrorKind::invalid_argument, "50 labels", "0 to 2"));
+  EXPECT_THAT([&] { train(mislabelled, Device::cuda()); },
+              FailsWith(ErrorKind::invalid_argument, "50 labels", "0 to 2"));
 }
 
 TEST_F(CudaMemory, AFailedAllocationIsNamedAndTheNextOneWorks) {
   const auto gpu = open_gpu();
-  EXPECT_THAT([&] { return gpu->allocate(Index{1} << 50); }, FailsWith(ErrorKind::out_of_memory, "1125899906842624 bytes"));
+  EXPECT_THAT([&] { return gpu->allocate(Index{1} << 50); },
+              FailsWith(ErrorKind::out_of_memory, "1125899906842624 bytes"));
   const auto block = gpu->allocate(4);
   float value = 3;
   gpu->write(block.get(), &value, sizeof value);

@@ -16,7 +16,8 @@ namespace {
 template <class Test>
 void for_each_instruction_set(const Device& device, Test test) {
   if (device.kind != Device::Kind::cpu) return test();
-  for (std::int64_t left = hwy::SupportedTargets() & (LAMINA_SIMD_TARGETS); left != 0; left &= left - 1) {
+  for (std::int64_t left = hwy::SupportedTargets() & (LAMINA_SIMD_TARGETS); left != 0;
+       left &= left - 1) {
     SCOPED_TRACE(hwy::TargetName(left & -left));
     hwy::SetSupportedTargetsForTest(left & -left);
     test();
@@ -50,7 +51,8 @@ std::string kernel_case_name(const ::testing::TestParamInfo<KernelCase>& info) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, Kernel,
-                         ::testing::Combine(fast_devices(), ::testing::Range<std::size_t>(0, checks::kernel_checks().size())),
+                         ::testing::Combine(fast_devices(), ::testing::Range<std::size_t>(
+                                                                0, checks::kernel_checks().size())),
                          kernel_case_name);
 
 using RandomFits = OnDevice;
@@ -70,20 +72,24 @@ LAMINA_TEST_ON(RandomFits, fast_devices());
 Verdict verdict_on(const std::function<void(checks::Trial&, Pointwise&)>& spoil) {
   const checks::Check check = {"copy", [&](checks::Trial& trial) {
                                  const checks::Operand x = trial.activations();
-                                 Pointwise op = {x.view, trial.blank(trial.rows, trial.cols, trial.element)};
+                                 Pointwise op = {
+                                     x.view, trial.blank(trial.rows, trial.cols, trial.element)};
                                  trial.expect("y", op.y, x.values);
                                  spoil(trial, op);
                                  trial.run({op});
                                }};
-  return checks::run_check(check, *open_executor(Device::cpu(1), Precision::fp32, {}).executor, Precision::fp32);
+  return checks::run_check(check, *open_executor(Device::cpu(1), Precision::fp32, {}).executor,
+                           Precision::fp32);
 }
 
 TEST(Harness, SeesWrongValuesMissingWritesAndStrayWrites) {
   using checks::Trial;
   using ::testing::HasSubstr;
   EXPECT_EQ(verdict_on([](Trial&, Pointwise&) {}).failure, "");
-  EXPECT_THAT(verdict_on([](Trial&, Pointwise& op) { op.dropout.scale = 1.0001f; }).failure, HasSubstr("y is off by"));
-  EXPECT_THAT(verdict_on([](Trial&, Pointwise& op) { --op.x.rows; }).failure, HasSubstr("y is off by inf"));
+  EXPECT_THAT(verdict_on([](Trial&, Pointwise& op) { op.dropout.scale = 1.0001f; }).failure,
+              HasSubstr("y is off by"));
+  EXPECT_THAT(verdict_on([](Trial&, Pointwise& op) { --op.x.rows; }).failure,
+              HasSubstr("y is off by inf"));
   const auto also_write_an_input = [](Trial& trial, Pointwise& op) {
     trial.run({op, Pointwise{op.x, trial.activations().view}});
   };

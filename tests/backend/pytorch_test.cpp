@@ -26,7 +26,8 @@ Layer layer_from(const json& layer) {
   const std::string type = layer["type"];
   if (type == "linear") return Linear{layer["out_features"], setting(layer, "bias", true)};
   if (type == "layernorm") return LayerNorm{setting(layer, "eps", 1e-5f)};
-  if (type == "batchnorm") return BatchNorm{setting(layer, "eps", 1e-5f), setting(layer, "momentum", 0.1f)};
+  if (type == "batchnorm")
+    return BatchNorm{setting(layer, "eps", 1e-5f), setting(layer, "momentum", 0.1f)};
   if (type == "leaky_relu") return LeakyReLU(setting(layer, "negative_slope", 0.01f));
   if (type == "elu") return ELU(setting(layer, "alpha", 1.0f));
   if (type == "sine") return Sine(setting(layer, "frequency", 1.0f));
@@ -50,7 +51,8 @@ Optimizer optimizer_from(const json& optimizer) {
   const double decay = setting(optimizer, "weight_decay", type == "adamw" ? 0.01 : 0.0);
   const bool decoupled = setting(optimizer, "decoupled", false);
   const auto [beta1, beta2] = setting(optimizer, "betas", std::pair(0.9, 0.999));
-  if (type == "sgd") return SGD{lr, momentum, setting(optimizer, "nesterov", false), decay, decoupled};
+  if (type == "sgd")
+    return SGD{lr, momentum, setting(optimizer, "nesterov", false), decay, decoupled};
   if (type == "adam") return Adam{lr, beta1, beta2, eps, decay};
   if (type == "adamw") return AdamW{lr, beta1, beta2, eps, decay};
   return RMSprop{lr, setting(optimizer, "alpha", 0.99), eps, momentum, decay, decoupled};
@@ -81,13 +83,18 @@ class Recording {
     std::vector<Layer> layers;
     for (const json& layer : recipe["layers"]) layers.push_back(layer_from(layer));
     Model model = sequential(matrix("x").cols, layers);
-    for (const Tensor& tensor : model.tensors()) model.set_tensor(tensor.name, tensors_.at("init." + tensor.name).values);
+    for (const Tensor& tensor : model.tensors())
+      model.set_tensor(tensor.name, tensors_.at("init." + tensor.name).values);
     return model;
   }
 
   [[nodiscard]] Trainer trainer(Model& model, const Device& device) const {
-    return {model, loss_from(recipe["loss"]), optimizer_from(recipe["optimizer"]),
-            {.device = device, .clip_norm = setting(recipe, "clip_norm", 0.0), .frozen = setting(recipe, "frozen", std::vector<Index>())}};
+    return {model,
+            loss_from(recipe["loss"]),
+            optimizer_from(recipe["optimizer"]),
+            {.device = device,
+             .clip_norm = setting(recipe, "clip_norm", 0.0),
+             .frozen = setting(recipe, "frozen", std::vector<Index>())}};
   }
 
   void expect(const std::string& name, const Floats& got) const {
@@ -99,7 +106,9 @@ class Recording {
   /// The tensors must be just those that the recording has under the prefix.
   void expect_all(const std::string& prefix, const std::vector<Tensor>& got) const {
     for (const Tensor& tensor : got) expect(prefix + tensor.name, tensor.values);
-    EXPECT_EQ(std::ssize(got), std::ranges::count_if(tensors_, [&](const auto& entry) { return entry.first.starts_with(prefix); }));
+    EXPECT_EQ(std::ssize(got), std::ranges::count_if(tensors_, [&](const auto& entry) {
+                return entry.first.starts_with(prefix);
+              }));
   }
 
   json recipe;
@@ -109,7 +118,8 @@ class Recording {
 };
 
 void replay(const Recording& recording, const Device& device) {
-  const DataView data = {recording.matrix("x"), recording.matrix("y"), recording.matrix("row_weights")};
+  const DataView data = {recording.matrix("x"), recording.matrix("y"),
+                         recording.matrix("row_weights")};
 
   Model first = recording.initial_model();
   Trainer stepper = recording.trainer(first, device);
@@ -119,10 +129,12 @@ void replay(const Recording& recording, const Device& device) {
   recording.expect_all("grad.", stepper.gradients());
 
   Model model = recording.initial_model();
-  const History history = recording.trainer(model, device).fit(data, {.epochs = recording.recipe["steps"],
-                  .batch_size = FitOptions::all_rows,
-                  .schedule = schedule_from(setting(recording.recipe, "schedule", json())),
-                  .warmup_steps = setting<Index>(recording.recipe, "warmup_steps", 0)});
+  const History history =
+      recording.trainer(model, device)
+          .fit(data, {.epochs = recording.recipe["steps"],
+                      .batch_size = FitOptions::all_rows,
+                      .schedule = schedule_from(setting(recording.recipe, "schedule", json())),
+                      .warmup_steps = setting<Index>(recording.recipe, "warmup_steps", 0)});
   Floats losses;
   for (const Epoch& epoch : history.epochs) losses.push_back(static_cast<float>(epoch.train.loss));
   recording.expect("losses", losses);

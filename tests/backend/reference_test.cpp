@@ -26,7 +26,9 @@ void expect_gradients_match_differences(const std::string& layers, const Loss& l
   const Table weights = random(rows, 1, 0.5f, 2);
   const Table y = std::holds_alternative<CrossEntropy>(loss) ? Table{rows, 1, {0, 2, 1, 1, 0, 2}}
                                                              : random(rows, outputs, 0, 1);
-  const auto run = [&] { return compute_loss(loss, network.forward(x, Network::Training{5, 9}), y, weights); };
+  const auto run = [&] {
+    return compute_loss(loss, network.forward(x, Network::Training{5, 9}), y, weights);
+  };
   const auto mean_loss = [&] {
     const Totals totals = run().totals;
     return totals.loss / totals.divisor;
@@ -55,15 +57,17 @@ TEST(ReferenceGradients, OfEachActivation) {
 }
 
 TEST(ReferenceGradients, OfEachLoss) {
-  for (const Loss& loss : std::vector<Loss>{MSE{}, L1{}, Huber{0.7f}, BCEWithLogits{}, BCEWithLogits{{0.5f, 2, 3}},
-                                            CrossEntropy{}, CrossEntropy{{0.5f, 2, 3}, 0.2f}}) {
+  for (const Loss& loss :
+       std::vector<Loss>{MSE{}, L1{}, Huber{0.7f}, BCEWithLogits{}, BCEWithLogits{{0.5f, 2, 3}},
+                         CrossEntropy{}, CrossEntropy{{0.5f, 2, 3}, 0.2f}}) {
     expect_gradients_match_differences("5,tanh,out", loss);
   }
 }
 
 TEST(ReferenceGradients, OfNormsDropoutAndResiduals) {
-  for (const char* layers : {"5:nobias,dropout:0.4,flatten,out", "5,layernorm,tanh,out", "5,batchnorm,tanh,out",
-                             "4,tanh,residual:2,4,silu,residual:4,residual:2,layernorm,out"}) {
+  for (const char* layers :
+       {"5:nobias,dropout:0.4,flatten,out", "5,layernorm,tanh,out", "5,batchnorm,tanh,out",
+        "4,tanh,residual:2,4,silu,residual:4,residual:2,layernorm,out"}) {
     expect_gradients_match_differences(layers, MSE{});
   }
 }

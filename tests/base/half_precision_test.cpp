@@ -6,7 +6,8 @@ namespace lamina {
 namespace {
 
 /// Every finite value narrows to itself, and a value between two to the nearer, or the even, one.
-void expect_rounding(std::uint16_t (*narrow)(float), float (*widen)(std::uint16_t), std::uint16_t infinity) {
+void expect_rounding(std::uint16_t (*narrow)(float), float (*widen)(std::uint16_t),
+                     std::uint16_t infinity) {
   for (std::uint16_t bits = 0; bits + 1 < infinity; ++bits) {
     const float low = widen(bits);
     const float middle = low + (widen(bits + 1) - low) / 2;

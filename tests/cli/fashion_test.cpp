@@ -21,13 +21,19 @@ class Fashion : public OnDevice {
   };
 
   [[nodiscard]] Result fit(const std::string& options) const {
-    const auto history = Workspace().run("train " + folder_ + "train-images-idx3-ubyte.gz --labels " + folder_ +
+    const auto history =
+        Workspace()
+            .run("train " + folder_ + "train-images-idx3-ubyte.gz --labels " + folder_ +
                  "train-labels-idx1-ubyte.gz --validation-data " + folder_ +
                  "t10k-images-idx3-ubyte.gz --validation-labels " + folder_ +
                  "t10k-labels-idx1-ubyte.gz --initializer normal:0.01 --optimizer sgd --epochs 10 "
-                 "--batch-size 256 --json --device " + to_string(device()) + " " + options).json()["history"];
+                 "--batch-size 256 --json --device " +
+                 to_string(device()) + " " + options)
+            .json()["history"];
     Result result = {history.at(9)["loss"], 0};
-    for (const auto& epoch : history) result.best_accuracy = std::max<double>(result.best_accuracy, epoch["validation"]["accuracy"]);
+    for (const auto& epoch : history)
+      result.best_accuracy =
+          std::max<double>(result.best_accuracy, epoch["validation"]["accuracy"]);
     return result;
   }
 
@@ -46,7 +52,8 @@ TEST_P(Fashion, OneHiddenLayer) {
 }
 
 TEST_P(Fashion, TwoHiddenLayersWithDropout) {
-  const auto [loss, accuracy] = fit("--layers 256,relu,dropout:0.2,256,relu,dropout:0.5,10 --lr 0.5");
+  const auto [loss, accuracy] =
+      fit("--layers 256,relu,dropout:0.2,256,relu,dropout:0.5,10 --lr 0.5");
   EXPECT_NEAR(loss, 0.345, 0.035);
   EXPECT_GE(accuracy, 0.84);
 }

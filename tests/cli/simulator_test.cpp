@@ -17,13 +17,18 @@ class CudaSimulator : public OnCuda {
   }
 
   [[nodiscard]] Finished fit(const std::string& options, const std::string& variables = "") const {
-    return folder.run("train x.npy --labels y.npy --optimizer sgd --lr 0.1 --scale none --json " + options, variables);
+    return folder.run(
+        "train x.npy --labels y.npy --optimizer sgd --lr 0.1 --scale none --json " + options,
+        variables);
   }
 
   /// The simulator's counts for one epoch of 784-256-10.
   [[nodiscard]] nlohmann::json counts(Index batches, const std::string& variables = "") const {
     folder.put(largest_feature(256 * batches, 784, 10));
-    EXPECT_EQ(fit("--device cuda --layers 256,relu,10 --validation 0 --epochs 1", variables + " GPUSIM_REPORT=report.json").status, 0);
+    EXPECT_EQ(fit("--device cuda --layers 256,relu,10 --validation 0 --epochs 1",
+                  variables + " GPUSIM_REPORT=report.json")
+                  .status,
+              0);
     return nlohmann::json::parse(read_file(folder / "report.json"));
   }
 
@@ -32,15 +37,18 @@ class CudaSimulator : public OnCuda {
 
 TEST_F(CudaSimulator, EveryCardAndOrderGivesTheReferencesLosses) {
   folder.put(largest_feature(700, 100, 10));
-  const std::string options = "--layers 64,relu,dropout:0.2,64,relu,64,tanh,dropout:0.5,10 --epochs 2 --device ";
+  const std::string options =
+      "--layers 64,relu,dropout:0.2,64,relu,64,tanh,dropout:0.5,10 --epochs 2 --device ";
   const auto want = fit(options + "reference").json()["history"];
-  for (const char* variables : {"", "GPUSIM_LT=none", "GPUSIM_LT=refuse", "GPUSIM_ORDER=reverse", "GPUSIM_DEVICE=a100",
-                                "GPUSIM_DEVICE=rtx4090 GPUSIM_SMS=1", "GPUSIM_STREAM_ORDER=oldest-stream",
-                                "GPUSIM_STREAM_ORDER=newest-stream"}) {
+  for (const char* variables :
+       {"", "GPUSIM_LT=none", "GPUSIM_LT=refuse", "GPUSIM_ORDER=reverse", "GPUSIM_DEVICE=a100",
+        "GPUSIM_DEVICE=rtx4090 GPUSIM_SMS=1", "GPUSIM_STREAM_ORDER=oldest-stream",
+        "GPUSIM_STREAM_ORDER=newest-stream"}) {
     const auto got = fit(options + "cuda", variables).json()["history"];
     for (int epoch = 0; epoch < 2; ++epoch) {
       EXPECT_NEAR(got[epoch]["loss"], want[epoch]["loss"], 1e-5) << variables;
-      EXPECT_NEAR(got[epoch]["validation"]["loss"], want[epoch]["validation"]["loss"], 1e-5) << variables;
+      EXPECT_NEAR(got[epoch]["validation"]["loss"], want[epoch]["validation"]["loss"], 1e-5)
+          << variables;
     }
   }
 }
@@ -49,10 +57,13 @@ TEST_F(CudaSimulator, AStepIsOneGraphOfFewNodesWithNoHostWork) {
   for (const auto& [variables, nodes] : {std::pair("", 9), std::pair("GPUSIM_LT=none", 10)}) {
     const auto few = counts(2, variables)["host"];
     const auto more = counts(6, variables)["host"];
-    const auto per_step = [&](const char* key) { return (more[key].get<double>() - few[key].get<double>()) / 4; };
+    const auto per_step = [&](const char* key) {
+      return (more[key].get<double>() - few[key].get<double>()) / 4;
+    };
     EXPECT_EQ(per_step("graph_nodes_run"), nodes);
     EXPECT_EQ(per_step("graph_launches"), 1);
-    for (const char* key : {"device_allocations", "host_allocations", "host_syncs", "stream_copies", "stream_launches", "d2h_bytes"}) {
+    for (const char* key : {"device_allocations", "host_allocations", "host_syncs", "stream_copies",
+                            "stream_launches", "d2h_bytes"}) {
       EXPECT_EQ(per_step(key), 0) << key;
     }
     EXPECT_EQ(more["leaked_bytes"], 0);
@@ -64,7 +75,8 @@ TEST_F(CudaSimulator, KernelsAreCoalescedAndUseNoLocalMemory) {
   int checked = 0;
   for (const auto& kernel : report["kernels"]) {
     const std::string name = kernel["name"];
-    if (name.find("lamina") == std::string::npos || name.find("write_bytes") != std::string::npos) continue;
+    if (name.find("lamina") == std::string::npos || name.find("write_bytes") != std::string::npos)
+      continue;
     EXPECT_GE(kernel["coalescing"], 0.95) << name;
     EXPECT_EQ(kernel["local_bytes"], 0) << name;
     ++checked;
@@ -75,7 +87,8 @@ TEST_F(CudaSimulator, KernelsAreCoalescedAndUseNoLocalMemory) {
 TEST_F(CudaSimulator, EachAllocationOrLaunchThatFailsIsReported) {
   folder.put(largest_feature(40, 4, 3));
   const std::string options = "--device cuda --layers 8,relu,out --epochs 1 --out m";
-  for (const auto& [variable, cause] : {std::pair("GPUSIM_FAIL_ALLOC=", "out of memory"), std::pair("GPUSIM_FAIL_LAUNCH=", "could not")}) {
+  for (const auto& [variable, cause] : {std::pair("GPUSIM_FAIL_ALLOC=", "out of memory"),
+                                        std::pair("GPUSIM_FAIL_LAUNCH=", "could not")}) {
     int failures = 0;
     for (; failures < 100; ++failures) {
       const Finished run = fit(options, variable + std::to_string(failures + 1));
@@ -91,7 +104,8 @@ TEST_F(CudaSimulator, EachAllocationOrLaunchThatFailsIsReported) {
 
 TEST_F(CudaSimulator, DataLargerThanTheCardGivesTheSameModel) {
   folder.put(largest_feature(3000, 1000, 3));  // 12 MB, of which the card will have room for half.
-  const std::string options = "--device cuda --layers 4,relu,out --epochs 1 --batch-size 64 --validation 0 --out ";
+  const std::string options =
+      "--device cuda --layers 4,relu,out --epochs 1 --batch-size 64 --validation 0 --out ";
   EXPECT_EQ(fit(options + "resident", "GPUSIM_DEVICE=a100").status, 0);
   const Finished streamed = fit(options + "streamed", "GPUSIM_DEVICE=a100 GPUSIM_MEMORY=18M");
   EXPECT_EQ(streamed.status, 0) << streamed.err;

@@ -27,7 +27,8 @@ TEST(Shuffle, VisitsEveryRowOnce) {
 }
 
 TEST(Shuffle, DiffersByEpochAndSeed) {
-  const std::set orders = {order(50, 0, 0), order(50, 0, 1), order(50, 1, 0), order(50, 1, 1), order(50, 1ULL << 32U, 0)};
+  const std::set orders = {order(50, 0, 0), order(50, 0, 1), order(50, 1, 0), order(50, 1, 1),
+                           order(50, 1ULL << 32U, 0)};
   EXPECT_EQ(orders.size(), 5);
 }
 
@@ -43,7 +44,8 @@ TEST(Shuffle, MixesSortedClassesAsChanceWould) {
   const std::vector<Index> visited = order(20'000, 0, 0);
   double squares = 0;
   for (Index first = 0; first < 20'000; first += 200) {
-    const auto low = std::count_if(&visited[first], &visited[first] + 200, [](Index row) { return row < 10'000; });
+    const auto low = std::count_if(&visited[first], &visited[first] + 200,
+                                   [](Index row) { return row < 10'000; });
     squares += static_cast<double>((low - 100) * (low - 100));
   }
   EXPECT_NEAR(squares / 100, 49.5, 21);  // Three standard errors.

@@ -9,17 +9,22 @@ namespace lamina::testing {
 namespace {
 
 TEST(LayerText, ReadsBackWhatItWrites) {
-  const std::string text = "8,leaky_relu:0.2,8:nobias,sine:30,residual:2,dropout:0.1,layernorm:1e-05,batchnorm:0.001:0.5,flatten,3";
+  const std::string text =
+      "8,leaky_relu:0.2,8:nobias,sine:30,residual:2,dropout:0.1,layernorm:1e-05,batchnorm:0.001:0."
+      "5,flatten,3";
   EXPECT_EQ(to_string(parse_layers(text)), text);
 }
 
 TEST(LayerText, ForgivesCaseAndBlanksAndFillsInDefaults) {
-  EXPECT_EQ(to_string(parse_layers(" 16 , ReLU,Swish, ELU,Dropout , OUT", 5)), "16,relu,silu,elu:1,dropout:0.5,5");
+  EXPECT_EQ(to_string(parse_layers(" 16 , ReLU,Swish, ELU,Dropout , OUT", 5)),
+            "16,relu,silu,elu:1,dropout:0.5,5");
 }
 
 TEST(LayerText, RefusesWhatItCannotReadWhole) {
   const auto expect_refused = [](const std::string& text, const std::string& cause) {
-    EXPECT_THAT([&] { return sequential(4, parse_layers(text)); }, FailsWith(ErrorKind::invalid_argument, cause)) << text;
+    EXPECT_THAT([&] { return sequential(4, parse_layers(text)); },
+                FailsWith(ErrorKind::invalid_argument, cause))
+        << text;
   };
   expect_refused("8,rleu,2", "layer 1 ('rleu')");
   expect_refused("8,,2", "layer 1 ('')");
@@ -48,7 +53,8 @@ TEST(Initializer, GivesEachSchemesSpread) {
     const Floats w = model.tensor("0.weight").values;
     const auto n = static_cast<double>(w.size());
     EXPECT_NEAR(std::accumulate(w.begin(), w.end(), 0.0) / n, 0, deviation / 50);
-    EXPECT_NEAR(std::sqrt(std::inner_product(w.begin(), w.end(), w.begin(), 0.0) / n), deviation, deviation / 100);
+    EXPECT_NEAR(std::sqrt(std::inner_product(w.begin(), w.end(), w.begin(), 0.0) / n), deviation,
+                deviation / 100);
     EXPECT_NEAR(std::ranges::max(w), bound * deviation, bound * deviation / 5);
     EXPECT_EQ(model.tensor("0.bias").values == Floats(200), scheme != pytorch);
   };
@@ -59,7 +65,9 @@ TEST(Initializer, GivesEachSchemesSpread) {
 }
 
 TEST(Initializer, DependsOnTheSeedAndTheLayer) {
-  const auto model = [](std::uint64_t seed) { return sequential(5, {Linear{5}, Linear{5}}, {.seed = seed}); };
+  const auto model = [](std::uint64_t seed) {
+    return sequential(5, {Linear{5}, Linear{5}}, {.seed = seed});
+  };
   EXPECT_EQ(values_of(model(1)), values_of(model(1)));
   EXPECT_NE(values_of(model(1)), values_of(model(2)));
   EXPECT_NE(model(1).tensor("0.weight").values, model(1).tensor("1.weight").values);

@@ -19,7 +19,8 @@ class ModelFile : public ::testing::Test {
   }
 
   void expect_refused(const std::string& cause) const {
-    EXPECT_THAT([&] { return Model::load(path); }, FailsWith(ErrorKind::file, path.string(), cause));
+    EXPECT_THAT([&] { return Model::load(path); },
+                FailsWith(ErrorKind::file, path.string(), cause));
   }
 
   TemporaryFolder folder;
@@ -28,7 +29,8 @@ class ModelFile : public ::testing::Test {
 };
 
 TEST_F(ModelFile, KeepsEverything) {
-  model = sequential(3, parse_layers("7,batchnorm:0.01:0.2,elu:0.5,7:nobias,residual:2,dropout:0.3,2"));
+  model =
+      sequential(3, parse_layers("7,batchnorm:0.01:0.2,elu:0.5,7:nobias,residual:2,dropout:0.3,2"));
   model.set_scaling({{1, 2, 3}, {0.1f, 1e-12f, 7}}, {{-5, 5}, {2, 3}});
   const Dataset data = {noise(9, 3), noise(9, 2)};
   Trainer(model, Huber{0.3f}, SGD{0}, {Device::cpu()}).fit(data);
@@ -42,19 +44,25 @@ TEST_F(ModelFile, KeepsEverything) {
   EXPECT_EQ(std::get<Huber>(*loaded.loss()).delta, 0.3f);
 }
 
-// This file must open in every later release. Never write it again.
+// This file must open in every later release. Never write it again. The outputs are PyTorch's.
 TEST_F(ModelFile, OfVersion1Opens) {
   const Model old = Model::load("tests/model/version_1.safetensors");
-  EXPECT_EQ(to_string(old.layers()), "4,batchnorm:1e-05:0.1,leaky_relu:0.2,dropout:0.1,4:nobias,residual:3,layernorm:1e-05,3");
+  EXPECT_EQ(
+      to_string(old.layers()),
+      "4,batchnorm:1e-05:0.1,leaky_relu:0.2,dropout:0.1,4:nobias,residual:3,layernorm:1e-05,3");
   EXPECT_EQ(std::get<CrossEntropy>(*old.loss()).class_weights, (Floats{1, 2, 3}));
-  EXPECT_THAT(values_of(Predictor(old, {Device::cpu()}).outputs(Matrix{{10, -0.5f}})), Near({0, 0, 0}, 1e-5f));
+  EXPECT_THAT(values_of(Predictor(old, {Device::cpu()}).outputs(Matrix{{10, -0.5f}})),
+              Near({0.852220f, 2.518674f, -1.280184f}, 1e-5f));
 }
 
 TEST_F(ModelFile, UsesPyTorchsNamesAndShapes) {
   model.save(path);
   std::map<std::string, std::vector<Index>> shapes;
-  for (const Tensor& tensor : io::read_safetensors(path).tensors) shapes[tensor.name] = tensor.shape;
-  EXPECT_EQ(shapes, (decltype(shapes){{"0.weight", {5, 3}}, {"0.bias", {5}}, {"2.weight", {2, 5}}, {"2.bias", {2}}}));
+  for (const Tensor& tensor : io::read_safetensors(path).tensors)
+    shapes[tensor.name] = tensor.shape;
+  EXPECT_EQ(shapes,
+            (decltype(shapes){
+                {"0.weight", {5, 3}}, {"0.bias", {5}}, {"2.weight", {2, 5}}, {"2.bias", {2}}}));
 }
 
 TEST_F(ModelFile, WithWeightsThatAreNotFiniteIsNeverWritten) {
@@ -66,7 +74,9 @@ TEST_F(ModelFile, WithWeightsThatAreNotFiniteIsNeverWritten) {
 }
 
 TEST_F(ModelFile, ThatDoesNotMatchItsLayersIsRefused) {
-  const auto named = [](io::TensorFile& file, std::string_view name) { return std::ranges::find(file.tensors, name, &Tensor::name); };
+  const auto named = [](io::TensorFile& file, std::string_view name) {
+    return std::ranges::find(file.tensors, name, &Tensor::name);
+  };
   save_edited([&](io::TensorFile& file) { named(file, "0.weight")->shape = {3, 5}; });
   expect_refused("0.weight has shape [3, 5], but must be [5, 3]");
   save_edited([&](io::TensorFile& file) { file.tensors.erase(named(file, "2.bias")); });
@@ -82,7 +92,8 @@ TEST_F(ModelFile, ThatDoesNotMatchItsLayersIsRefused) {
 TEST_F(ModelFile, WithABadDescriptionIsRefused) {
   save_edited([](io::TensorFile& file) { file.metadata["lamina.version"] = "2"; });
   expect_refused("format version 2");
-  save_edited([](io::TensorFile& file) { file.metadata["lamina.model"] = R"({"inputs": "three"})"; });
+  save_edited(
+      [](io::TensorFile& file) { file.metadata["lamina.model"] = R"({"inputs": "three"})"; });
   expect_refused("damaged");
   save_edited([](io::TensorFile& file) { file.metadata.clear(); });
   expect_refused("no lamina model");

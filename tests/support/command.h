@@ -37,14 +37,16 @@ class Workspace : public TemporaryFolder {
   /// `before` is shell text that comes before the program, such as variables to set.
   [[nodiscard]] Finished run(const std::string& arguments, const std::string& before = "") const {
     const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("lamina");
-    const std::string command = "cd '" + path().string() + "' && " + before + " '" + program.string() + "' " +
-                                arguments + " >stdout.txt 2>stderr.txt";
+    const std::string command = "cd '" + path().string() + "' && " + before + " '" +
+                                program.string() + "' " + arguments + " >stdout.txt 2>stderr.txt";
     const int status = std::system(command.c_str());
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(*this / "stdout.txt"),
             read_file(*this / "stderr.txt")};
   }
 
-  void put(const std::string& name, const Matrix& matrix) const { write_file(*this / name, npy_bytes(matrix)); }
+  void put(const std::string& name, const Matrix& matrix) const {
+    write_file(*this / name, npy_bytes(matrix));
+  }
 
   /// Saves x.npy and y.npy.
   void put(const Dataset& data) const {
@@ -58,7 +60,8 @@ template <class... Parts>
 auto IsRefused(const Parts&... parts) {
   using namespace ::testing;  // NOLINT(google-build-using-namespace)
   return AllOf(Field("status", &Finished::status, AnyOf(1, 2)), Field("out", &Finished::out, ""),
-               Field("err", &Finished::err, AllOf(ContainsRegex("(^|\n)lamina: [^\n]*\n$"), HasSubstr(parts)...)));
+               Field("err", &Finished::err,
+                     AllOf(ContainsRegex("(^|\n)lamina: [^\n]*\n$"), HasSubstr(parts)...)));
 }
 
 }  // namespace lamina::testing

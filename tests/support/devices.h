@@ -20,7 +20,8 @@ namespace testing {
 /// Empty where there is no such device.
 inline std::vector<Precision> precisions_of(const Device& device) {
   static const std::vector<DeviceInfo> all = devices();
-  const auto found = std::ranges::find(all, device.kind, [](const DeviceInfo& info) { return info.device.kind; });
+  const auto found =
+      std::ranges::find(all, device.kind, [](const DeviceInfo& info) { return info.device.kind; });
   return found == all.end() ? std::vector<Precision>() : found->precisions;
 }
 
@@ -33,7 +34,9 @@ inline Device test_cpu() { return Device::cpu(3); }
 
 inline auto fast_devices() { return ::testing::Values(test_cpu(), Device::cuda()); }
 
-inline auto all_devices() { return ::testing::Values(Device::reference(), test_cpu(), Device::cuda()); }
+inline auto all_devices() {
+  return ::testing::Values(Device::reference(), test_cpu(), Device::cuda());
+}
 
 /// A test that runs once on each of some devices.
 class OnDevice : public ::testing::TestWithParam<Device> {

@@ -14,11 +14,14 @@ namespace lamina::testing {
 
 using Floats = std::vector<float>;
 
-inline Floats values_of(const Matrix& matrix) { return {matrix.values().begin(), matrix.values().end()}; }
+inline Floats values_of(const Matrix& matrix) {
+  return {matrix.values().begin(), matrix.values().end()};
+}
 
 inline Floats values_of(const std::vector<Tensor>& tensors) {
   Floats values;
-  for (const Tensor& tensor : tensors) values.insert(values.end(), tensor.values.begin(), tensor.values.end());
+  for (const Tensor& tensor : tensors)
+    values.insert(values.end(), tensor.values.begin(), tensor.values.end());
   return values;
 }
 
@@ -34,9 +37,13 @@ inline Matrix filled(Index rows, Index cols, float value) {
   return matrix;
 }
 
-inline Matrix row_of(const Floats& values) { return Matrix(MatrixView{values.data(), 1, std::ssize(values)}); }
+inline Matrix row_of(const Floats& values) {
+  return Matrix(MatrixView{values.data(), 1, std::ssize(values)});
+}
 
-inline Matrix column_of(const Floats& values) { return Matrix(MatrixView{values.data(), std::ssize(values), 1}); }
+inline Matrix column_of(const Floats& values) {
+  return Matrix(MatrixView{values.data(), std::ssize(values), 1});
+}
 
 /// Uniform in [-1, 1).
 inline Matrix noise(Index rows, Index cols, unsigned seed = 1) {

@@ -23,7 +23,9 @@ class Arithmetic : public OnDevice {
     return {trainer.take_metrics().loss, trainer.gradients().at(1).values};
   }
 
-  static Floats outputs(const Model& model, const Matrix& x) { return values_of(Predictor(model, {device()}).outputs(x)); }
+  static Floats outputs(const Model& model, const Matrix& x) {
+    return values_of(Predictor(model, {device()}).outputs(x));
+  }
 
   static Floats apply(const std::string& layer, const Floats& x) {
     return outputs(sequential(std::ssize(x), parse_layers(layer)), row_of(x));
@@ -34,14 +36,16 @@ class Arithmetic : public OnDevice {
     return one_step(constant({x}, parse_layers(layer)), L1{}, {-1000}).gradient.at(0);
   }
 
-  static Floats after_one_step(Model model, const Loss& loss, const Optimizer& optimizer, float x, float y) {
+  static Floats after_one_step(Model model, const Loss& loss, const Optimizer& optimizer, float x,
+                               float y) {
     Trainer(model, loss, optimizer, {device()}).step(Matrix{{x}}, Matrix{{y}});
     return values_of(model);
   }
 };
 
 TEST_P(Arithmetic, HugeLogitsKeepTheirLossAndGradient) {
-  const auto [entropy, entropy_gradient] = one_step(constant({1000, 0, -1000}), CrossEntropy{}, {2});
+  const auto [entropy, entropy_gradient] =
+      one_step(constant({1000, 0, -1000}), CrossEntropy{}, {2});
   EXPECT_EQ(entropy, 2000);
   EXPECT_EQ(entropy_gradient, (Floats{1, 0, -1}));
   const auto [bce, bce_gradient] = one_step(constant({100}), BCEWithLogits{}, {0});
@@ -57,7 +61,8 @@ TEST_P(Arithmetic, ActivationsAreRightFarOut) {
     EXPECT_THAT(apply(name, {-100, 100}), Near({0, 100}, 1e-7f)) << name;
     EXPECT_THAT((Floats{slope(name, -100), slope(name, 100)}), Near({0, 1}, 1e-7f)) << name;
   }
-  EXPECT_THAT(apply("sine", {1000, -30'000}), Near({std::sin(1000.0f), std::sin(-30'000.0f)}, 5e-7f));
+  EXPECT_THAT(apply("sine", {1000, -30'000}),
+              Near({std::sin(1000.0f), std::sin(-30'000.0f)}, 5e-7f));
 }
 
 TEST_P(Arithmetic, ActivationsAreRightNearZero) {
@@ -66,12 +71,13 @@ TEST_P(Arithmetic, ActivationsAreRightNearZero) {
   EXPECT_THAT(apply("sigmoid", {1, 9}), Near({0.73106f, 0.99988f}, 5e-6f));
   EXPECT_THAT(apply("sigmoid", {-10}), Near({4.5398e-5f}, 5e-10f));
   EXPECT_THAT(apply("tanh", {1e-6f}), Near({1e-6f}, 1e-12f));
-  EXPECT_EQ((Floats{slope("relu", 0), slope("sigmoid", 0), slope("tanh", 0)}), (Floats{0, 0.25f, 1}));
+  EXPECT_EQ((Floats{slope("relu", 0), slope("sigmoid", 0), slope("tanh", 0)}),
+            (Floats{0, 0.25f, 1}));
 }
 
 TEST_P(Arithmetic, NanPassesThroughEveryLayer) {
-  for (const char* name : {"relu", "leaky_relu", "sigmoid", "tanh", "softplus", "silu", "gelu", "gelu_tanh", "elu",
-                           "mish", "sine", "layernorm", "1,relu"}) {
+  for (const char* name : {"relu", "leaky_relu", "sigmoid", "tanh", "softplus", "silu", "gelu",
+                           "gelu_tanh", "elu", "mish", "sine", "layernorm", "1,relu"}) {
     EXPECT_THAT(apply(name, {NAN}), Near({NAN}, 0)) << name;
   }
 }
@@ -80,14 +86,16 @@ TEST_P(Arithmetic, ARowWithANanLogitIsNoClass) {
   Predictor predictor(sequential(3, {Flatten{}}), {.device = device(), .loss = CrossEntropy{}});
   const Matrix logits = {{NAN, NAN, NAN}, {5, NAN, 1}, {1, 2, 2}};
   EXPECT_THAT(values_of(predictor.classes(logits)), Near({NAN, NAN, 1}, 0));
-  EXPECT_THAT(values_of(predictor.probabilities(logits.view().slice(1, 1))), Near({NAN, NAN, NAN}, 0));
+  EXPECT_THAT(values_of(predictor.probabilities(logits.view().slice(1, 1))),
+              Near({NAN, NAN, NAN}, 0));
 
   // From finite data, so that it is scored: infinity less infinity.
   Model model = constant({0, 0}, {Linear{2}});
   model.set_tensor("0.weight", Floats{3e38f, 3e38f});
   model.set_tensor("1.weight", Floats{0, 0, 1, -1});
   if (device().kind == Device::Kind::reference) return;  // Doubles do not overflow here.
-  const Metrics metrics = Predictor(model, {.device = device(), .loss = CrossEntropy{}}).evaluate({Matrix{{10}}, Matrix{{0}}});
+  const Metrics metrics = Predictor(model, {.device = device(), .loss = CrossEntropy{}})
+                              .evaluate({Matrix{{10}}, Matrix{{0}}});
   EXPECT_TRUE(std::isnan(metrics.loss));
   EXPECT_EQ(metrics.accuracy, 0);
 }
@@ -97,7 +105,8 @@ TEST_P(Arithmetic, NormsSurviveALargeMean) {
   const Floats standard = {-1.341635f, -0.447212f, 0.447212f, 1.341635f};
   EXPECT_THAT(apply("layernorm", values), Near(standard, 1e-6f));
   Model model = sequential(1, {BatchNorm{}});
-  EXPECT_THAT(values_of(Trainer(model, MSE{}, SGD{}, {device()}).forward(column_of(values))), Near(standard, 1e-6f));
+  EXPECT_THAT(values_of(Trainer(model, MSE{}, SGD{}, {device()}).forward(column_of(values))),
+              Near(standard, 1e-6f));
 }
 
 TEST_P(Arithmetic, BatchNormTracksTheUnbiasedVarianceAndPredictsWithIt) {
@@ -124,7 +133,9 @@ TEST_P(Arithmetic, AShortLastBatchCountsByItsRows) {
   const FitOptions in_order = {.batch_size = 2, .shuffle = false};
   Model model = one_weight(0);
   const Dataset losses_1_1_4 = {column_of({0, 0, 0}), column_of({1, 1, 2})};
-  EXPECT_EQ(Trainer(model, MSE{}, SGD{0.1}, {device()}).fit(losses_1_1_4, in_order).epochs[0].train.loss, 2);
+  EXPECT_EQ(
+      Trainer(model, MSE{}, SGD{0.1}, {device()}).fit(losses_1_1_4, in_order).epochs[0].train.loss,
+      2);
   const Dataset only_the_last = {column_of({0, 0, 1}), column_of({0, 0, 1})};
   Trainer(model, MSE{}, SGD{0.1}, {device()}).fit(only_the_last, in_order);
   EXPECT_EQ(values_of(model), Floats{0.2f});
@@ -132,14 +143,18 @@ TEST_P(Arithmetic, AShortLastBatchCountsByItsRows) {
 
 TEST_P(Arithmetic, MseMatchesRowsOneToOneAndAveragesOverOutputs) {
   const Matrix values = column_of({1, 2, 3});
-  EXPECT_EQ(Predictor(one_weight(1), {.device = device(), .loss = MSE{}}).evaluate({values, values}).loss, 0);
+  EXPECT_EQ(
+      Predictor(one_weight(1), {.device = device(), .loss = MSE{}}).evaluate({values, values}).loss,
+      0);
   EXPECT_EQ(one_step(constant({1, 3}), MSE{}, {0, 0}).loss, 5);
 }
 
 TEST_P(Arithmetic, EachOptimizerDecaysInItsOwnWay) {
   Model ones = constant({1});
   ones.set_tensor("0.weight", Floats{1});
-  const auto decayed = [&](const Optimizer& optimizer) { return after_one_step(ones, MSE{}, optimizer, 0, 1); };
+  const auto decayed = [&](const Optimizer& optimizer) {
+    return after_one_step(ones, MSE{}, optimizer, 0, 1);
+  };
   EXPECT_THAT(decayed(Adam{.lr = 0.1, .weight_decay = 0.1}), Near({0.9f, 0.9f}, 2e-7f));
   EXPECT_THAT(decayed(AdamW{.lr = 0.1, .weight_decay = 0.1}), Near({0.99f, 0.99f}, 2e-7f));
   EXPECT_THAT(decayed(SGD{.lr = 0.1, .weight_decay = 0.1}), Near({0.99f, 0.99f}, 2e-7f));
@@ -163,7 +178,8 @@ TEST_P(Arithmetic, Fp32IsNotTf32) {
 TEST_P(Arithmetic, RowsOfWeightZeroChangeNothingEvenAsAWholeBatch) {
   Model model = one_weight(0);
   const Dataset data = {column_of({5, 5, 1, 5}), column_of({9, 9, 1, 9}), column_of({0, 0, 3, 0})};
-  const History history = Trainer(model, MSE{}, SGD{0.1}, {device()}).fit(data, {.batch_size = 2, .shuffle = false});
+  const History history =
+      Trainer(model, MSE{}, SGD{0.1}, {device()}).fit(data, {.batch_size = 2, .shuffle = false});
   EXPECT_EQ(history.epochs[0].train.loss, 1);
   EXPECT_THAT(values_of(model), Near({0.2f}, 1e-7f));
 }

@@ -30,7 +30,9 @@ TEST_P(Fit, KeepsTheBestEpochWithItsStatisticsWhenEpochsRunOutFirst) {
     model.set_tensor("0.bias", Floats{losses.at(epoch.number)});
   };
 
-  const History history = Trainer(model, L1{}, SGD{0}, {device()}).fit(data, {.epochs = 4, .validation = data, .patience = 10, .on_epoch = steer});
+  const History history =
+      Trainer(model, L1{}, SGD{0}, {device()})
+          .fit(data, {.epochs = 4, .validation = data, .patience = 10, .on_epoch = steer});
   EXPECT_THAT(each_epoch(history, validation_loss), Near({0.9f, 0.5f, 0.6f, 0.7f}, 1e-6f));
   EXPECT_EQ(history.kept_epoch, 2);
   EXPECT_EQ(values_of(model), at_epoch_2);
@@ -43,7 +45,8 @@ TEST_P(Fit, StopsWhenPatienceRunsOut) {
   Model model = one_weight(0);
   Trainer trainer(model, L1{}, SGD{1}, {device()});
   const Dataset validation = {{{1}}, {{3}}};
-  const History history = trainer.fit({Matrix{{1}}, Matrix{{100}}}, {.epochs = 50, .validation = validation, .patience = 2});
+  const History history = trainer.fit({Matrix{{1}}, Matrix{{100}}},
+                                      {.epochs = 50, .validation = validation, .patience = 2});
   EXPECT_EQ(each_epoch(history, validation_loss), (Floats{2, 1, 0, 1, 2}));
   EXPECT_EQ(history.steps, 5);
   EXPECT_EQ(values_of(model), Floats{3});
@@ -55,8 +58,10 @@ TEST_P(Fit, FollowsItsScheduleAndThenReturnsToTheBaseRate) {
   const Dataset data = {column_of({1, 1}), column_of({100, 100})};
   Model model = one_weight(0);
   Trainer trainer(model, L1{}, SGD{1}, {device()});
-  const History history = trainer.fit(data, {.epochs = 3, .batch_size = 1, .schedule = StepDecay{1, 0.5}, .warmup_steps = 4});
-  EXPECT_EQ(each_epoch(history, [](const Epoch& epoch) { return epoch.rate; }), (Floats{0.5f, 0.5f, 0.25f}));
+  const History history = trainer.fit(
+      data, {.epochs = 3, .batch_size = 1, .schedule = StepDecay{1, 0.5}, .warmup_steps = 4});
+  EXPECT_EQ(each_epoch(history, [](const Epoch& epoch) { return epoch.rate; }),
+            (Floats{0.5f, 0.5f, 0.25f}));
   EXPECT_EQ(values_of(model), Floats{0.25f + 0.5f + 0.375f + 0.5f + 0.25f + 0.25f});
   trainer.step(data);
   EXPECT_EQ(values_of(model), Floats{3.125f});
@@ -68,7 +73,8 @@ TEST_P(Fit, ReportsRegressionInTheTargetsOwnUnits) {
   model.set_scaling(standard_scaling(data.features), standard_scaling(data.targets));
   Trainer trainer(model, MSE{}, SGD{0.5}, {device()});
   trainer.fit(data, {.epochs = 3});
-  EXPECT_THAT(values_of(Predictor(model, {device()}).outputs(column_of({1001}))), Near({600}, 1e-2f));
+  EXPECT_THAT(values_of(Predictor(model, {device()}).outputs(column_of({1001}))),
+              Near({600}, 1e-2f));
 
   data.targets = column_of({510, 690, 890, 1110});
   const Metrics metrics = trainer.evaluate(data);
@@ -82,8 +88,10 @@ TEST_P(Fit, ThatDivergesNamesTheEpochAndTheCauseAndLeavesTheModelAlone) {
   Model model = one_weight(1);
   Trainer trainer(model, MSE{}, SGD{1e30}, {device()});
   const Dataset data = {{{1}}, {{0}}};
-  EXPECT_THAT([&] { trainer.fit(data, {50}); }, FailsWith(ErrorKind::diverged, "in epoch ", "the learning rate, 1e+30"));
-  EXPECT_THAT([&] { trainer.fit({Matrix{{5e9f}}, data.targets}); }, FailsWith(ErrorKind::diverged, "in epoch 1", "features reach 5e+09"));
+  EXPECT_THAT([&] { trainer.fit(data, {50}); },
+              FailsWith(ErrorKind::diverged, "in epoch ", "the learning rate, 1e+30"));
+  EXPECT_THAT([&] { trainer.fit({Matrix{{5e9f}}, data.targets}); },
+              FailsWith(ErrorKind::diverged, "in epoch 1", "features reach 5e+09"));
   EXPECT_EQ(values_of(model), Floats{1});
 
   trainer.set_learning_rate(0.25);
@@ -97,7 +105,8 @@ TEST_P(Fit, BlamesTheCellWhenTheDataIsNotFinite) {
   for (const float bad : {NAN, INFINITY}) {
     Dataset data = {noise(9, 3), noise(9, 1)};
     data.features(5, 2) = bad;
-    EXPECT_THAT([&] { trainer.fit(data); }, FailsWith(ErrorKind::invalid_argument, "row 5", "feature column 2"));
+    EXPECT_THAT([&] { trainer.fit(data); },
+                FailsWith(ErrorKind::invalid_argument, "row 5", "feature column 2"));
   }
 }
 
@@ -107,16 +116,23 @@ TEST_P(Fit, LetsCallbacksWatchAndScore) {
   Trainer trainer(model, CrossEntropy{}, SGD{0.5}, {device()});
   std::vector<Index> finished;
   Floats scores;
-  const History history = trainer.fit(
-      data, {.epochs = 2,
-             .batch_size = 30,
-             .validation = data,
-             .on_progress = [&](const Progress& at) { if (at.batch == at.batches) finished.push_back(at.epoch * at.batch); },
-             .on_epoch = [&](const Epoch&) { scores.push_back(static_cast<float>(trainer.evaluate(data).loss)); }});
+  const History history =
+      trainer.fit(data, {.epochs = 2,
+                         .batch_size = 30,
+                         .validation = data,
+                         .on_progress =
+                             [&](const Progress& at) {
+                               if (at.batch == at.batches) finished.push_back(at.epoch * at.batch);
+                             },
+                         .on_epoch =
+                             [&](const Epoch&) {
+                               scores.push_back(static_cast<float>(trainer.evaluate(data).loss));
+                             }});
   EXPECT_EQ(finished, (std::vector<Index>{4, 8}));
   EXPECT_EQ(scores, each_epoch(history, validation_loss));
-  EXPECT_THAT([&] { trainer.fit(data, {.on_progress = [&](const Progress&) { trainer.evaluate(data); }}); },
-              FailsWith(ErrorKind::invalid_argument, "on_progress"));
+  EXPECT_THAT(
+      [&] { trainer.fit(data, {.on_progress = [&](const Progress&) { trainer.evaluate(data); }}); },
+      FailsWith(ErrorKind::invalid_argument, "on_progress"));
 }
 
 TEST_P(Fit, KeepsAModelAndItsTrainersInStep) {
@@ -148,13 +164,16 @@ LAMINA_TEST_ON(Fit, all_devices());
 
 class Refusal : public ::testing::Test {
  protected:
-  void expect_fit_refused(const Loss& loss, const DataView& data, const std::string& cause, const FitOptions& options = {}) {
+  void expect_fit_refused(const Loss& loss, const DataView& data, const std::string& cause,
+                          const FitOptions& options = {}) {
     Trainer trainer(model, loss, SGD{}, {Device::cpu()});
     EXPECT_THAT([&] { trainer.fit(data, options); }, FailsWith(ErrorKind::invalid_argument, cause));
   }
 
-  void expect_trainer_refused(const Loss& loss, const Optimizer& optimizer, const std::string& cause, const TrainerOptions& options = {}) {
-    EXPECT_THAT([&] { return Trainer(model, loss, optimizer, options); }, FailsWith(ErrorKind::invalid_argument, cause));
+  void expect_trainer_refused(const Loss& loss, const Optimizer& optimizer,
+                              const std::string& cause, const TrainerOptions& options = {}) {
+    EXPECT_THAT([&] { return Trainer(model, loss, optimizer, options); },
+                FailsWith(ErrorKind::invalid_argument, cause));
   }
 
   Model model = sequential(2, {Linear{4}, ReLU{}, Linear{3}});
@@ -163,18 +182,22 @@ class Refusal : public ::testing::Test {
 };
 
 TEST_F(Refusal, OfDataThatDoesNotFit) {
-  expect_fit_refused(CrossEntropy{}, {noise(2, 5), labels}, "takes 2 features, but the training data has 5");
+  expect_fit_refused(CrossEntropy{}, {noise(2, 5), labels},
+                     "takes 2 features, but the training data has 5");
   expect_fit_refused(CrossEntropy{}, {noise(3, 2), labels}, "3 rows of features, but 2 of targets");
   expect_fit_refused(CrossEntropy{}, {Matrix(0, 2), Matrix(0, 1)}, "no rows");
   expect_fit_refused(CrossEntropy{}, {x, noise(2, 3)}, "one column of class indices");
   for (const float label : {3.0f, -1.0f, 0.5f, NAN, 1e20f}) {
-    expect_fit_refused(CrossEntropy{}, {x, column_of({0, label})}, "row 1 of the training data has label");
+    expect_fit_refused(CrossEntropy{}, {x, column_of({0, label})},
+                       "row 1 of the training data has label");
   }
-  expect_fit_refused(MSE{}, {x, labels}, "3 outputs, but the targets of the training data have 1 column");
+  expect_fit_refused(MSE{}, {x, labels},
+                     "3 outputs, but the targets of the training data have 1 column");
   expect_fit_refused(BCEWithLogits{}, {x, filled(2, 3, 2)}, "bce takes 0 to 1");
   expect_fit_refused(CrossEntropy{}, {x, labels, column_of({1, -1})}, "weight -1");
   expect_fit_refused(CrossEntropy{}, {x, labels, column_of({0, 0})}, "weight 0");
-  expect_fit_refused(CrossEntropy{}, {x, labels}, "the validation data has 1", {.validation = DataView{labels, labels}});
+  expect_fit_refused(CrossEntropy{}, {x, labels}, "the validation data has 1",
+                     {.validation = DataView{labels, labels}});
 }
 
 TEST_F(Refusal, OfSettingsOutOfRange) {
@@ -192,7 +215,8 @@ TEST_F(Refusal, OfSettingsOutOfRange) {
 }
 
 TEST_F(Refusal, OfAGpuThatIsNotThere) {
-  EXPECT_THAT([&] { return Trainer(model, MSE{}, SGD{}, {Device::cuda(99)}); }, FailsWith(ErrorKind::device, "no GPU"));
+  EXPECT_THAT([&] { return Trainer(model, MSE{}, SGD{}, {Device::cuda(99)}); },
+              FailsWith(ErrorKind::device, "no GPU"));
 }
 
 }  // namespace

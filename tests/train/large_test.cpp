@@ -27,7 +27,8 @@ TEST_P(Large, DISABLED_TheRowPastTwoBillionValuesIsReached) {
   // Shuffled and resident, and then in one batch. Only the last row has a loss.
   Trainer trainer(model, L1{}, SGD{0}, {device()});
   for (const Index batch_size : {Index{4096}, rows}) {
-    EXPECT_NEAR(trainer.fit(data, {.batch_size = batch_size}).epochs[0].train.loss * rows, 100 - alone, 1e-3);
+    EXPECT_NEAR(trainer.fit(data, {.batch_size = batch_size}).epochs[0].train.loss * rows,
+                100 - alone, 1e-3);
   }
 }
 

@@ -24,7 +24,8 @@ TEST_P(Precisions, EachLearnsAsFp32DoesOrIsRefusedByName) {
     if (has(device(), precision)) {
       EXPECT_NEAR(loss_in(precision), exact, 0.01) << name(precision);
     } else {
-      EXPECT_THAT([&] { loss_in(precision); }, FailsWith(ErrorKind::device, "has no " + std::string(name(precision))));
+      EXPECT_THAT([&] { loss_in(precision); },
+                  FailsWith(ErrorKind::device, "has no " + std::string(name(precision))));
     }
   }
 }

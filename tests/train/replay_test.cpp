@@ -11,18 +11,21 @@ namespace lamina::testing {
 namespace {
 
 double agreement(const Floats& a, const Floats& b) {
-  const auto same = std::inner_product(a.begin(), a.end(), b.begin(), 0.0, std::plus(), std::equal_to());
+  const auto same =
+      std::inner_product(a.begin(), a.end(), b.begin(), 0.0, std::plus(), std::equal_to());
   return same / static_cast<double>(a.size());
 }
 
 class Replay : public OnDevice {
  protected:
   /// What dropout, after `blanks` layers that do nothing, makes of a matrix of ones.
-  static Floats dropped_ones(Index side, float rate, std::uint64_t seed = 0, std::size_t blanks = 0) {
+  static Floats dropped_ones(Index side, float rate, std::uint64_t seed = 0,
+                             std::size_t blanks = 0) {
     std::vector<Layer> layers(blanks, Flatten{});
     layers.emplace_back(Dropout{rate});
     Model model = constant(Floats(side, 1), layers);
-    return values_of(Trainer(model, MSE{}, SGD{}, {.device = device(), .seed = seed}).forward(Matrix(side, 1)));
+    return values_of(
+        Trainer(model, MSE{}, SGD{}, {.device = device(), .seed = seed}).forward(Matrix(side, 1)));
   }
 };
 
@@ -31,7 +34,8 @@ TEST_P(Replay, DropoutZeroesItsShareAndScalesTheRest) {
   EXPECT_THAT(dropped_ones(5, 0), Each(1));
   EXPECT_THAT(dropped_ones(5, 0.5f), Each(::testing::AnyOf(0, 2)));
   EXPECT_THAT(dropped_ones(5, 1), Each(0));
-  EXPECT_NEAR(static_cast<double>(std::ranges::count(dropped_ones(1000, 0.2f), 0)) / 1e6, 0.2, 0.005);
+  EXPECT_NEAR(static_cast<double>(std::ranges::count(dropped_ones(1000, 0.2f), 0)) / 1e6, 0.2,
+              0.005);
 }
 
 TEST_P(Replay, MasksDifferBetweenLayersAndSeeds) {
@@ -55,7 +59,8 @@ TEST_P(Replay, EachStepHasANewMaskThatItsBackwardPassShares) {
     EXPECT_EQ(agreement(passed, masks.back()), 1);
   }
   EXPECT_NEAR(agreement(masks[0], masks[1]), 0.5, 0.01);
-  EXPECT_EQ(trainer.evaluate({batch.features, filled(1, cells, 1)}).loss, 0) << "scoring drops nothing";
+  EXPECT_EQ(trainer.evaluate({batch.features, filled(1, cells, 1)}).loss, 0)
+      << "scoring drops nothing";
 }
 
 TEST_P(Replay, AdamSeesTheStepCountAndTheRateMove) {
@@ -74,7 +79,8 @@ TEST_P(Replay, OneSeedGivesTheSameBitsAndAnotherDoesNot) {
   const Dataset data = largest_feature(2500, 30, 5);
   const auto train = [&](std::uint64_t seed) {
     Model model = sequential(30, {Linear{40}, BatchNorm{}, GELU{}, Dropout{0.3f}, Linear{5}});
-    Trainer(model, CrossEntropy{}, Adam{}, {.device = device(), .seed = seed}).fit(data, {.epochs = 2, .batch_size = 1024});
+    Trainer(model, CrossEntropy{}, Adam{}, {.device = device(), .seed = seed})
+        .fit(data, {.epochs = 2, .batch_size = 1024});
     return values_of(model);
   };
   const Floats first = train(7);
@@ -90,13 +96,16 @@ TEST_P(Replay, AFitInTwoCallsOrInStepsEqualsOne) {
     run(trainer);
     return values_of(model);
   };
-  EXPECT_EQ(train([&](Trainer& trainer) { trainer.fit(data, {3, 50}); }), train([&](Trainer& trainer) {
+  EXPECT_EQ(train([&](Trainer& trainer) { trainer.fit(data, {3, 50}); }),
+            train([&](Trainer& trainer) {
               trainer.fit(data, {1, 50});
               trainer.fit(data, {2, 50});
             }));
   // Enough batches that the GPU replays several at a time.
-  EXPECT_EQ(train([&](Trainer& trainer) { trainer.fit(data, {1, 3, false}); }), train([&](Trainer& trainer) {
-              for (Index row = 0; row < 203; row += 3) trainer.step(data.view().slice(row, std::min<Index>(3, 203 - row)));
+  EXPECT_EQ(train([&](Trainer& trainer) { trainer.fit(data, {1, 3, false}); }),
+            train([&](Trainer& trainer) {
+              for (Index row = 0; row < 203; row += 3)
+                trainer.step(data.view().slice(row, std::min<Index>(3, 203 - row)));
             }));
 }
 

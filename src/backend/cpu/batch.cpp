@@ -47,8 +47,10 @@ HWY_FLATTEN void gather(const Gather op, const Worker& worker) {
     }
     for (Index i = 0; i < count; ++i) {
       copy_scaled(cursor.features, sources[i], op.features, first + i, op.feature_scaling);
-      if (op.targets) copy_scaled(cursor.targets, sources[i], op.targets, first + i, op.target_scaling);
-      if (op.weights) op.weights[first + i] = cursor.weights.data[sources[i] * cursor.weights.stride];
+      if (op.targets)
+        copy_scaled(cursor.targets, sources[i], op.targets, first + i, op.target_scaling);
+      if (op.weights)
+        op.weights[first + i] = cursor.weights.data[sources[i] * cursor.weights.stride];
     }
   }
 }
@@ -59,8 +61,9 @@ HWY_FLATTEN void emit(const Emit op, const Worker& worker) {
     const Row x(op.x, row);
     const Row y(op.y, row);
     for (Index col = 0; col < op.x.cols; col += lanes) {
-      const Floats value = (x[col] + load_or(op.bias, col, 0)) * load_or(op.scaling.factor, col, 1) +
-                           load_or(op.scaling.offset, col, 0);
+      const Floats value =
+          (x[col] + load_or(op.bias, col, 0)) * load_or(op.scaling.factor, col, 1) +
+          load_or(op.scaling.offset, col, 0);
       y.set(col, op.sigmoid ? SigmoidFormula<Floats>().value(value) : value);
     }
   }

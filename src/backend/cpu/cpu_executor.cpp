@@ -91,11 +91,12 @@ class CpuExecutor final : public Executor {
  public:
   explicit CpuExecutor(int threads)
       : threads_(threads),
-        capabilities_{fmt::format("{}, {} thread{}", instruction_set(), threads, threads == 1 ? "" : "s"),
-                      {Precision::fp32},
-                      Memory::host,
-                      threads,
-                      threads * (Index{512} << 10)} {
+        capabilities_{
+            fmt::format("{}, {} thread{}", instruction_set(), threads, threads == 1 ? "" : "s"),
+            {Precision::fp32},
+            Memory::host,
+            threads,
+            threads * (Index{512} << 10)} {
     if (has_bf16()) capabilities_.precisions.push_back(Precision::bf16);
   }
 
@@ -140,7 +141,9 @@ class CpuExecutor final : public Executor {
     }
   }
 
-  Ceilings measure_ceilings(Precision /*precision*/) override { return cpu::measure_ceilings(threads_); }
+  Ceilings measure_ceilings(Precision /*precision*/) override {
+    return cpu::measure_ceilings(threads_);
+  }
 
  private:
   int threads_;
@@ -149,6 +152,8 @@ class CpuExecutor final : public Executor {
 
 }  // namespace
 
-std::unique_ptr<Executor> make_executor(int threads) { return std::make_unique<CpuExecutor>(threads); }
+std::unique_ptr<Executor> make_executor(int threads) {
+  return std::make_unique<CpuExecutor>(threads);
+}
 
 }  // namespace lamina::cpu

@@ -86,7 +86,8 @@ TileKernel tile_kernel(Index rows, Index vectors, std::integer_sequence<int, Sha
 TileKernel tile_kernel(Index rows, Index cols, bool packed) {
   constexpr auto shapes = std::make_integer_sequence<int, tile_rows * tile_vectors>();
   const Index vectors = ceil_div(cols, lanes);
-  return packed ? tile_kernel<true>(rows, vectors, shapes) : tile_kernel<false>(rows, vectors, shapes);
+  return packed ? tile_kernel<true>(rows, vectors, shapes)
+                : tile_kernel<false>(rows, vectors, shapes);
 }
 
 /// For a tile whose last vector would pass the end of c's rows.
@@ -152,7 +153,8 @@ HWY_FLATTEN void pack_plain(const View b, const Panels panels) {
   const Index last_width = round_up(panels.cols.size() - whole, lanes);
   const Index depth = panels.depth.size();
   for (Index k = 0; k < depth; ++k) {
-    const float* from = static_cast<const float*>(b.data) + (panels.depth.begin + k) * b.stride + panels.cols.begin;
+    const float* from =
+        static_cast<const float*>(b.data) + (panels.depth.begin + k) * b.stride + panels.cols.begin;
     for (Index col = 0; col < whole; col += panel_cols) {
       float* to = panels.data + col * depth + k * panel_cols;
       for (Index v = 0; v < panel_cols; v += lanes) store(to + v, load(from + col + v));
@@ -196,8 +198,8 @@ HWY_FLATTEN void pack_columns(const View a, Range cols, Range depth, float* to) 
 }
 
 void multiply_rows(const Gemm& op, Range rows, const Panels& panels, float* packed_a) {
-  Tile tile = {packed_a, op.a.stride, nullptr, panels.depth.size(), nullptr, op.c.stride,
-               panels.depth.begin > 0};
+  Tile tile = {packed_a,    op.a.stride,           nullptr, panels.depth.size(), nullptr,
+               op.c.stride, panels.depth.begin > 0};
   if (op.transpose_a) {
     pack_columns(op.a, rows, panels.depth, packed_a);
   } else {
@@ -230,7 +232,8 @@ void multiply(const Gemm& op, const Worker& worker) {
   const Block block = block_for(op, worker.index(), worker.count(), lanes);
   if (block.rows.size() == 0) return;
   float* const scratch = worker.scratch();
-  float* const packed_a = scratch + scratch_floats(op) - std::min(op.depth(), most_depth) * packed_rows;
+  float* const packed_a =
+      scratch + scratch_floats(op) - std::min(op.depth(), most_depth) * packed_rows;
 
   for_pieces({0, op.depth()}, most_depth, 4, [&](Range depth) {
     const Index most_cols = block_floats / depth.size() / panel_cols * panel_cols;
@@ -241,7 +244,8 @@ void multiply(const Gemm& op, const Worker& worker) {
       } else {
         pack_plain(op.b, panels);
       }
-      for_pieces(block.rows, tile_rows, 1, [&](Range rows) { multiply_rows(op, rows, panels, packed_a); });
+      for_pieces(block.rows, tile_rows, 1,
+                 [&](Range rows) { multiply_rows(op, rows, panels, packed_a); });
     });
   });
 }

@@ -64,8 +64,9 @@ HWY_INLINE Totals entropy_row(const ComputeLoss& op, Index row, float* scratch, 
   const EntropyRow<Floats> entropy(op.rule, label_weight, logits.sum(), std::log(logits.sum()));
   Floats loss = 0.0f;
   for (Index col = 0; col < cols; col += lanes) {
-    const LossTerm<Floats> term = entropy.term(logits.shifted(col), logits.power(col),
-                                               columns_from(col) == label, load_or(op.columns, col, 1));
+    const LossTerm<Floats> term =
+        entropy.term(logits.shifted(col), logits.power(col), columns_from(col) == label,
+                     load_or(op.columns, col, 1));
     loss = loss + within(cols, col, term.loss);
     write(col, term.slope);
   }

@@ -27,7 +27,8 @@ HWY_FLATTEN void normalize_rows(const NormalizeRows op, const Worker& worker) {
     const Row y(op.y, row);
     const float origin = x.first();
     const float mean = origin + row_mean(cols, [&](Index col) { return x[col] - origin; });
-    const float variance = row_mean(cols, [&](Index col) { return (x[col] - mean) * (x[col] - mean); });
+    const float variance =
+        row_mean(cols, [&](Index col) { return (x[col] - mean) * (x[col] - mean); });
     const Floats inverse = inverse_deviation<Floats>(variance, op.eps);
     for (Index col = 0; col < cols; col += lanes) {
       y.set(col, (x[col] - mean) * inverse * load(op.weight + col) + load(op.bias + col));
@@ -105,8 +106,9 @@ struct GradientRow {
   }
   [[nodiscard]] HWY_INLINE Floats pull(Index col) const { return dy[col] * load(op.weight + col); }
   HWY_INLINE void write(Index col, Floats mean_pull, Floats mean_product) const {
-    Row(op.dx, row).set(col, norm_input_gradient(pull(col), standard(col), mean_pull, mean_product,
-                                                 found(op.found.inverse, col)));
+    Row(op.dx, row)
+        .set(col, norm_input_gradient(pull(col), standard(col), mean_pull, mean_product,
+                                      found(op.found.inverse, col)));
   }
 };
 
@@ -122,7 +124,8 @@ HWY_FLATTEN void norm_gradient(const NormGradient op, const Worker& worker) {
     sums.end_row();
     if (op.axis != Axis::row || !op.dx) continue;
     const float mean_pull = row_mean(cols, [&](Index col) { return row.pull(col); });
-    const float mean_product = row_mean(cols, [&](Index col) { return row.pull(col) * row.standard(col); });
+    const float mean_product =
+        row_mean(cols, [&](Index col) { return row.pull(col) * row.standard(col); });
     for (Index col = 0; col < cols; col += lanes) row.write(col, mean_pull, mean_product);
   }
   sums.finish([&](Index col, const Sums<Floats, 2>& total) {
@@ -137,7 +140,8 @@ HWY_FLATTEN void norm_gradient(const NormGradient op, const Worker& worker) {
     const GradientRow row(op, index);
     for (Index col = 0; col < cols; col += lanes) {
       const Floats factor = share * load(op.weight + col);
-      row.write(col, factor * load(op.bias_gradient + col), factor * load(op.weight_gradient + col));
+      row.write(col, factor * load(op.bias_gradient + col),
+                factor * load(op.weight_gradient + col));
     }
   }
 }

@@ -100,14 +100,17 @@ class RoundedProduct final : public BlockedProduct {
 
   View room_for(const View& view) {
     const Index stride = round_up(view.cols, 2 * vector_padding);
-    void* data = copies_.emplace_back(allocate_host(view.rows * stride * size_of(Element::bf16))).get();
+    void* data =
+        copies_.emplace_back(allocate_host(view.rows * stride * size_of(Element::bf16))).get();
     return {data, view.rows, view.cols, stride, stride, Element::bf16};
   }
 
   memory part_of(const View& view, bool transposed, Range rows, Range cols) const {
-    const auto type = view.element == Element::bf16 ? memory::data_type::bf16 : memory::data_type::f32;
+    const auto type =
+        view.element == Element::bf16 ? memory::data_type::bf16 : memory::data_type::f32;
     const memory::dims strides = {transposed ? 1 : view.stride, transposed ? view.stride : 1};
-    return {{{rows.size(), cols.size()}, type, strides}, engine_,
+    return {{{rows.size(), cols.size()}, type, strides},
+            engine_,
             element_at(view, transposed, rows.begin, cols.begin)};
   }
 
@@ -120,9 +123,11 @@ class RoundedProduct final : public BlockedProduct {
     dnnl::primitive_attr attributes;
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
 #if DNNL_VERSION_MAJOR >= 3
-    const dnnl::matmul::primitive_desc plan(engine_, a.get_desc(), b.get_desc(), c.get_desc(), attributes);
+    const dnnl::matmul::primitive_desc plan(engine_, a.get_desc(), b.get_desc(), c.get_desc(),
+                                            attributes);
 #else
-    const dnnl::matmul::primitive_desc plan({a.get_desc(), b.get_desc(), c.get_desc()}, attributes, engine_);
+    const dnnl::matmul::primitive_desc plan({a.get_desc(), b.get_desc(), c.get_desc()}, attributes,
+                                            engine_);
 #endif
     Call call = {dnnl::matmul(plan),
                  dnnl::stream(engine_),
@@ -130,7 +135,8 @@ class RoundedProduct final : public BlockedProduct {
                   {DNNL_ARG_WEIGHTS, b},
                   {DNNL_ARG_DST, c},
                   {DNNL_ARG_SCRATCHPAD, memory(plan.scratchpad_desc(), engine_)}}};
-    for (const auto& [role, operand] : call.operands) call.arguments.push_back({role, operand.get()});
+    for (const auto& [role, operand] : call.operands)
+      call.arguments.push_back({role, operand.get()});
     return call;
   }
 

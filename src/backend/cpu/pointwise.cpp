@@ -97,7 +97,8 @@ class Mask {
       Philox::Words second;
       philox_.generate(row, col, first, second);
       store(factors + col, select(hn::RebindMask(tag, hn::Lt(first, threshold)), 0.0f, scale));
-      store(factors + col + lanes, select(hn::RebindMask(tag, hn::Lt(second, threshold)), 0.0f, scale));
+      store(factors + col + lanes,
+            select(hn::RebindMask(tag, hn::Lt(second, threshold)), 0.0f, scale));
     }
   }
 
@@ -108,7 +109,8 @@ class Mask {
 };
 
 template <class Formula>
-HWY_NOINLINE HWY_FLATTEN void forward_with(Formula formula, const Pointwise op, const Worker& worker) {
+HWY_NOINLINE HWY_FLATTEN void forward_with(Formula formula, const Pointwise op,
+                                           const Worker& worker) {
   const Mask mask(op.dropout, op.x.cols, worker.scratch());
   const Range rows = worker.share(op.x.rows);
   for (Index row = rows.begin; row < rows.end; ++row) {

@@ -23,7 +23,9 @@ class ColumnReduction {
   }
 
   /// The scratch memory that is left.
-  [[nodiscard]] HWY_INLINE float* spare() const { return reinterpret_cast<float*>(totals_ + 2 * vectors_); }
+  [[nodiscard]] HWY_INLINE float* spare() const {
+    return reinterpret_cast<float*>(totals_ + 2 * vectors_);
+  }
 
   HWY_INLINE void add(Index col, const Part& part) {
     totals_[vectors_ + static_cast<std::size_t>(col) / lanes].merge(part);

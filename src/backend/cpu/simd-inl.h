@@ -22,11 +22,9 @@
 #define LAMINA_FORMULA HWY_INLINE
 
 /// Defines cpu::run for an op, as the best compiled version of a kernel.
-#define LAMINA_DISPATCH(OpType, kernel)              \
-  HWY_EXPORT(kernel);                                \
-  void run(const OpType& op, const Worker& worker) { \
-    HWY_DYNAMIC_DISPATCH(kernel)(op, worker);        \
-  }
+#define LAMINA_DISPATCH(OpType, kernel) \
+  HWY_EXPORT(kernel);                   \
+  void run(const OpType& op, const Worker& worker) { HWY_DYNAMIC_DISPATCH(kernel)(op, worker); }
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::cpu::HWY_NAMESPACE {
@@ -61,14 +59,18 @@ HWY_INLINE Lanes operator>(Floats a, Floats b) { return hn::Gt(a.raw, b.raw); }
 HWY_INLINE Lanes operator>=(Floats a, Floats b) { return hn::Ge(a.raw, b.raw); }
 HWY_INLINE Lanes operator==(Floats a, Floats b) { return hn::Eq(a.raw, b.raw); }
 
-HWY_INLINE Floats select(Lanes where, Floats a, Floats b) { return hn::IfThenElse(where, a.raw, b.raw); }
+HWY_INLINE Floats select(Lanes where, Floats a, Floats b) {
+  return hn::IfThenElse(where, a.raw, b.raw);
+}
 HWY_INLINE Floats abs(Floats x) { return hn::Abs(x.raw); }
 HWY_INLINE Floats sqrt(Floats x) { return hn::Sqrt(x.raw); }
 HWY_INLINE Floats max(Floats a, Floats b) { return hn::Max(a.raw, b.raw); }
 HWY_INLINE Floats min(Floats a, Floats b) { return hn::Min(a.raw, b.raw); }
 
 // Highway's functions may turn a NaN into a number.
-HWY_INLINE Floats unless_nan(Floats x, Floats result) { return select(hn::IsNaN(x.raw), x, result); }
+HWY_INLINE Floats unless_nan(Floats x, Floats result) {
+  return select(hn::IsNaN(x.raw), x, result);
+}
 HWY_INLINE Floats exp(Floats x) { return unless_nan(x, hn::Exp(tag, x.raw)); }
 HWY_INLINE Floats expm1(Floats x) { return unless_nan(x, hn::Expm1(tag, max(x, -30.0f).raw)); }
 HWY_INLINE Floats log1p(Floats x) { return unless_nan(x, hn::Log1p(tag, x.raw)); }

@@ -102,7 +102,8 @@ void Barrier::wait(int threads) {
   }
 }
 
-void run_team(int threads, std::span<float> scratch, const std::function<void(const Worker&)>& work) {
+void run_team(int threads, std::span<float> scratch,
+              const std::function<void(const Worker&)>& work) {
   Barrier barrier;
   const auto run = [&](int index, int count) {
     [[maybe_unused]] const FlushDenormals flush;

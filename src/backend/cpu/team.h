@@ -68,6 +68,7 @@ class Worker {
 /// Runs `work` on up to `threads` threads, the caller's among them, with denormals flushed to zero.
 /// `scratch` is the first worker's, and the others' follow it. On more than one thread,
 /// `work` must not throw.
-void run_team(int threads, std::span<float> scratch, const std::function<void(const Worker&)>& work);
+void run_team(int threads, std::span<float> scratch,
+              const std::function<void(const Worker&)>& work);
 
 }  // namespace lamina::cpu

@@ -43,7 +43,8 @@ void set(const FusedProduct& product, cublasLtMatmulDescAttributes_t attribute, 
 
 /// The largest power of two, up to 256, that divides the address of every row.
 std::uint32_t alignment_of(const View& view) {
-  const auto bits = reinterpret_cast<std::uintptr_t>(view.data) | (view.stride * size_of(view.element)) | 256U;
+  const auto bits =
+      reinterpret_cast<std::uintptr_t>(view.data) | (view.stride * size_of(view.element)) | 256U;
   return static_cast<std::uint32_t>(bits & -bits);
 }
 
@@ -57,8 +58,10 @@ bool is_epilogue(const Gemm& gemm, const Pointwise& next) {
 }  // namespace
 
 Blas::Blas()
-    : plain_(make<decltype(plain_)>([](cublasHandle_t* handle) { check(cublasCreate(handle), "start"); })),
-      light_(make<decltype(light_)>([](cublasLtHandle_t* handle) { check(cublasLtCreate(handle), "start"); })) {
+    : plain_(make<decltype(plain_)>(
+          [](cublasHandle_t* handle) { check(cublasCreate(handle), "start"); })),
+      light_(make<decltype(light_)>(
+          [](cublasLtHandle_t* handle) { check(cublasLtCreate(handle), "start"); })) {
   // Otherwise a product that is split along k may add up its pieces in 16 bits.
   check(cublasSetMathMode(plain_.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
         "set its arithmetic");
@@ -78,9 +81,9 @@ void Blas::multiply(const Gemm& gemm, const Lane& lane) const {
 void Blas::multiply(const FusedProduct& product, const Lane& lane) const {
   const Gemm& gemm = product.gemm;
   check(cublasLtMatmul(light_.get(), product.description.get(), &one, gemm.b.data, product.b.get(),
-                       gemm.a.data, product.a.get(), &zero, gemm.c.data, product.c.get(), gemm.c.data,
-                       product.c.get(), &product.algorithm, lane.workspace, lane.workspace_bytes,
-                       lane.stream),
+                       gemm.a.data, product.a.get(), &zero, gemm.c.data, product.c.get(),
+                       gemm.c.data, product.c.get(), &product.algorithm, lane.workspace,
+                       lane.workspace_bytes, lane.stream),
         "multiply matrices");
 }
 
@@ -89,15 +92,18 @@ std::optional<FusedProduct> Blas::fuse(const Gemm& gemm, const Pointwise& next, 
   if (!is_epilogue(gemm, next)) return std::nullopt;
   FusedProduct product = {
       gemm, make<decltype(FusedProduct::description)>([&](cublasLtMatmulDesc_t* description) {
-        check(cublasLtMatmulDescCreate(description, compute_type(gemm), CUDA_R_32F), "describe a product");
+        check(cublasLtMatmulDescCreate(description, compute_type(gemm), CUDA_R_32F),
+              "describe a product");
       }),
       layout_of(gemm.a), layout_of(gemm.b), layout_of(gemm.c)};
   const bool relu = next.activation.kind == ActivationKind::relu;
   set(product, CUBLASLT_MATMUL_DESC_TRANSA, operation(gemm.transpose_b));
   set(product, CUBLASLT_MATMUL_DESC_TRANSB, operation(gemm.transpose_a));
-  set(product, CUBLASLT_MATMUL_DESC_EPILOGUE, relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
+  set(product, CUBLASLT_MATMUL_DESC_EPILOGUE,
+      relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
   set(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, next.rounded_bias);
-  if (!choose_algorithm(product, lane) || (relu && !keeps_nan(product, lane, spare))) return std::nullopt;
+  if (!choose_algorithm(product, lane) || (relu && !keeps_nan(product, lane, spare)))
+    return std::nullopt;
   set(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, next.rounded_bias);
   return product;
 }
@@ -112,7 +118,8 @@ bool Blas::choose_algorithm(FusedProduct& product, const Lane& lane) const {
           "choose an algorithm");
   };
   prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{lane.workspace_bytes});
-  prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+         std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(product.gemm.b));
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(product.gemm.a));
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(product.gemm.c));
@@ -138,7 +145,8 @@ bool Blas::keeps_nan(const FusedProduct& product, const Lane& lane, void* spare)
   set(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, spare);
   multiply(product, lane);
   std::uint32_t bits = 0;
-  cuda::check(cudaMemcpyAsync(&bits, c.data, bytes, cudaMemcpyDeviceToHost, lane.stream), "copy from the GPU");
+  cuda::check(cudaMemcpyAsync(&bits, c.data, bytes, cudaMemcpyDeviceToHost, lane.stream),
+              "copy from the GPU");
   synchronize(lane.stream);
   const std::uint32_t sign = 1U << (8 * bytes - 1);
   return (bits & ~sign) != 0;

@@ -16,8 +16,12 @@ struct Context {
   [[nodiscard]] Queue queue(cudaStream_t on) const {
     return {on, static_cast<Scratch*>(scratch.get()), multiprocessors};
   }
-  [[nodiscard]] Lane main_lane(cudaStream_t on) const { return {on, workspace.get(), workspace_bytes}; }
-  [[nodiscard]] Lane side_lane() const { return {side.get(), side_workspace.get(), workspace_bytes}; }
+  [[nodiscard]] Lane main_lane(cudaStream_t on) const {
+    return {on, workspace.get(), workspace_bytes};
+  }
+  [[nodiscard]] Lane side_lane() const {
+    return {side.get(), side_workspace.get(), workspace_bytes};
+  }
 
   int device = current_device();
   int multiprocessors;

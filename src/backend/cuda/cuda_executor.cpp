@@ -18,10 +18,11 @@ int device_count() {
   if (status == cudaSuccess && count > 0) return count;
   cudaGetLastError();
   const bool no_driver = status == cudaErrorInsufficientDriver;
-  throw Error(ErrorKind::device,
-              std::string("no GPU can be used: ") +
-                  (no_driver ? "there is no NVIDIA driver, or it is too old for this build's CUDA"
-                             : cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status)));
+  throw Error(
+      ErrorKind::device,
+      std::string("no GPU can be used: ") +
+          (no_driver ? "there is no NVIDIA driver, or it is too old for this build's CUDA"
+                     : cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status)));
 }
 
 cudaDeviceProp properties_of(int device) {
@@ -33,7 +34,8 @@ cudaDeviceProp properties_of(int device) {
 Capabilities capabilities_of(const cudaDeviceProp& properties) {
   using enum Precision;
   return {.hardware = properties.name,
-          .precisions = properties.major >= 8 ? std::vector{fp32, tf32, bf16, fp16} : std::vector{fp32, fp16},
+          .precisions =
+              properties.major >= 8 ? std::vector{fp32, tf32, bf16, fp16} : std::vector{fp32, fp16},
           .memory = Memory::device,
           .total_slots = reducing_blocks(properties.multiProcessorCount),
           .inference_bytes = Index{16} << 20};
@@ -77,6 +79,7 @@ class CudaExecutor final : public Executor {
   }
 
   void write(void* destination, const void* source, Index bytes) override {
+    if (bytes == 0) return;
     const OnDevice on(context_.device);
     if (bytes <= most_poked_bytes) {
       poke(destination, source, bytes, context_.queue(context_.stream));
@@ -135,7 +138,8 @@ std::unique_ptr<Executor> make_executor(int device, void* stream) {
   const cudaDeviceProp properties = properties_of(device);
   if (!kernels_can_run()) {
     const std::string architecture = std::to_string(10 * properties.major + properties.minor);
-    throw Error(ErrorKind::device, std::string("this build has no code for the ") + properties.name +
+    throw Error(ErrorKind::device, std::string("this build has no code for the ") +
+                                       properties.name +
                                        "; build with -DCMAKE_CUDA_ARCHITECTURES=" + architecture);
   }
   return std::make_unique<CudaExecutor>(properties, static_cast<cudaStream_t>(stream));
@@ -154,6 +158,7 @@ std::vector<DeviceInfo> list_devices() {
 }  // namespace lamina::cuda
 
 extern "C" LAMINA_API const lamina::CudaBackend* lamina_cuda_backend(const char* version) {
-  static constexpr lamina::CudaBackend backend = {lamina::cuda::list_devices, lamina::cuda::make_executor};
+  static constexpr lamina::CudaBackend backend = {lamina::cuda::list_devices,
+                                                  lamina::cuda::make_executor};
   return std::string_view(version) == LAMINA_VERSION ? &backend : nullptr;
 }

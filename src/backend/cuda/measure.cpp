@@ -35,7 +35,8 @@ double copy_seconds(Executor& executor, cudaStream_t stream, Index bytes) {
   const auto to = executor.allocate(bytes);
   executor.fill_random(static_cast<float*>(from.get()), bytes / float_bytes);
   return fastest(executor, [&] {
-    cuda::check(cudaMemcpyAsync(to.get(), from.get(), bytes, cudaMemcpyDeviceToDevice, stream), "copy");
+    cuda::check(cudaMemcpyAsync(to.get(), from.get(), bytes, cudaMemcpyDeviceToDevice, stream),
+                "copy");
   });
 }
 
@@ -74,8 +75,10 @@ double time_with_events(cudaStream_t stream, const std::function<void()>& queue)
 }
 
 void fill_uniform(cudaStream_t stream, float* values, Index count) {
-  const auto generator = make<Owned<curandGenerator_t, curandDestroyGenerator>>(
-      [](curandGenerator_t* made) { check(curandCreateGenerator(made, CURAND_RNG_PSEUDO_PHILOX4_32_10)); });
+  const auto generator =
+      make<Owned<curandGenerator_t, curandDestroyGenerator>>([](curandGenerator_t* made) {
+        check(curandCreateGenerator(made, CURAND_RNG_PSEUDO_PHILOX4_32_10));
+      });
   check(curandSetStream(generator.get(), stream));
   check(curandGenerateUniform(generator.get(), values, count));
   synchronize(stream);
@@ -84,12 +87,13 @@ void fill_uniform(cudaStream_t stream, float* values, Index count) {
 Ceilings measure_ceilings(Executor& executor, cudaStream_t stream, Precision precision) {
   const Index room = std::min(executor.free_bytes() / 4, Index{1} << 30);
   const auto largest_side = static_cast<Index>(std::sqrt(static_cast<double>(room) / float_bytes));
-  return {rate_at_scale(
-              Index{1} << 20, room, [&](Index bytes) { return copy_seconds(executor, stream, bytes); },
-              [](double bytes) { return 2 * bytes; }),
-          rate_at_scale(
-              256, largest_side, [&](Index side) { return product_seconds(executor, precision, side); },
-              [](double side) { return 2 * side * side * side; })};
+  return {
+      rate_at_scale(
+          Index{1} << 20, room, [&](Index bytes) { return copy_seconds(executor, stream, bytes); },
+          [](double bytes) { return 2 * bytes; }),
+      rate_at_scale(
+          256, largest_side, [&](Index side) { return product_seconds(executor, precision, side); },
+          [](double side) { return 2 * side * side * side; })};
 }
 
 }  // namespace lamina::cuda

@@ -41,7 +41,8 @@ class GraphRoutine final : public Routine {
  private:
   bool try_to_fuse_with_last(const Op& op) {
     const auto* next = std::get_if<Pointwise>(&op);
-    const auto* gemm = steps_.empty() ? nullptr : std::get_if<Gemm>(std::get_if<Op>(&steps_.back()));
+    const auto* gemm =
+        steps_.empty() ? nullptr : std::get_if<Gemm>(std::get_if<Op>(&steps_.back()));
     if (gemm == nullptr || next == nullptr) return false;
     auto fused = context_.blas.fuse(*gemm, *next, context_.main_lane(context_.stream),
                                     context_.side_workspace.get());
@@ -62,10 +63,12 @@ class GraphRoutine final : public Routine {
         wait_for(context_.forked, context_.side.get());
         side_is_busy = true;
       }
-      context_.blas.multiply(gemm, gemm.in_background ? context_.side_lane() : context_.main_lane(stream));
+      context_.blas.multiply(
+          gemm, gemm.in_background ? context_.side_lane() : context_.main_lane(stream));
     };
     const auto queue_op = [&](const Op& op) {
-      if (std::holds_alternative<InspectGradients>(op) || std::holds_alternative<Update>(op)) join();
+      if (std::holds_alternative<InspectGradients>(op) || std::holds_alternative<Update>(op))
+        join();
       match(op, multiply, [&](const auto& kernel) { enqueue(kernel, context_.queue(stream)); });
     };
     for (const auto& step : steps_) {
@@ -91,7 +94,9 @@ class GraphRoutine final : public Routine {
   [[nodiscard]] Graph capture(Index runs) const {
     cudaStream_t stream = context_.recorder.get();
     const auto end = [&] {
-      return make<Graph>([&](cudaGraph_t* graph) { check(cudaStreamEndCapture(stream, graph), "record a graph"); });
+      return make<Graph>([&](cudaGraph_t* graph) {
+        check(cudaStreamEndCapture(stream, graph), "record a graph");
+      });
     };
     // Relaxed, so that no call of the caller's other threads, or of cuBLAS's, is forbidden.
     check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "record a graph");
@@ -116,7 +121,8 @@ class GraphRoutine final : public Routine {
 
 }  // namespace
 
-std::unique_ptr<Routine> make_routine(const Context& context, std::span<const Op> ops, Index repeats) {
+std::unique_ptr<Routine> make_routine(const Context& context, std::span<const Op> ops,
+                                      Index repeats) {
   return std::make_unique<GraphRoutine>(context, ops, repeats);
 }
 

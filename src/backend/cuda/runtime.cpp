@@ -4,7 +4,9 @@
 
 namespace lamina::cuda {
 
-OnDevice::OnDevice(int device) : OnDevice(device, std::nothrow) { check(status_, "select the GPU"); }
+OnDevice::OnDevice(int device) : OnDevice(device, std::nothrow) {
+  check(status_, "select the GPU");
+}
 
 OnDevice::OnDevice(int device, std::nothrow_t) noexcept
     : device_(device), status_(cudaGetDevice(&previous_)) {
@@ -28,8 +30,9 @@ Stream make_stream(unsigned flags) {
 }
 
 Event make_event(unsigned flags) {
-  return make<Event>(
-      [&](cudaEvent_t* event) { check(cudaEventCreateWithFlags(event, flags), "create an event"); });
+  return make<Event>([&](cudaEvent_t* event) {
+    check(cudaEventCreateWithFlags(event, flags), "create an event");
+  });
 }
 
 DeviceMemory allocate_device(Index bytes) {
@@ -39,7 +42,8 @@ DeviceMemory allocate_device(Index bytes) {
 
 PinnedMemory allocate_pinned(Index bytes) {
   const std::string action = "allocate " + std::to_string(bytes) + " bytes of pinned host memory";
-  return make<PinnedMemory>([&](void** block) { check(cudaMallocHost(block, bytes), action.c_str()); });
+  return make<PinnedMemory>(
+      [&](void** block) { check(cudaMallocHost(block, bytes), action.c_str()); });
 }
 
 void record(const Event& event, cudaStream_t stream) {

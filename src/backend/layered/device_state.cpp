@@ -35,10 +35,14 @@ std::vector<T> DeviceState::download(const T* source, Index count) const {
 }
 
 DeviceState::DeviceState(const Job& job, Executor& executor)
-    : job_(job), executor_(executor), target_(executor.target(job.precision)), layout_(job, target_) {
+    : job_(job),
+      executor_(executor),
+      target_(executor.target(job.precision)),
+      layout_(job, target_) {
   const Index slots = executor.capabilities().total_slots;
   at_.parameters = allocate<float>(layout_.size(), blocks_);
-  if (target_.element != Element::f32) at_.rounded = allocate<std::uint16_t>(layout_.size(), blocks_);
+  if (target_.element != Element::f32)
+    at_.rounded = allocate<std::uint16_t>(layout_.size(), blocks_);
   at_.cursor = allocate<Cursor>(1, blocks_);
   at_.scoring_totals = allocate<Totals>(slots, blocks_);
   at_.loss_columns = upload(column_weights(job.loss), blocks_);
@@ -59,7 +63,9 @@ void DeviceState::set_weights(const Weights& weights) {
   executor_.write(at_.parameters, flat.data(), layout_.size() * size_of(Element::f32));
   if (at_.rounded == nullptr) return;
   std::vector<std::uint16_t> rounded(flat.size());
-  std::ranges::transform(flat, rounded.begin(), [&](float x) { return target_.element == Element::bf16 ? to_bf16(x) : to_f16(x); });
+  std::ranges::transform(flat, rounded.begin(), [&](float x) {
+    return target_.element == Element::bf16 ? to_bf16(x) : to_f16(x);
+  });
   executor_.write(at_.rounded, rounded.data(), layout_.size() * size_of(target_.element));
 }
 
@@ -76,7 +82,9 @@ Weights DeviceState::gradients() const {
 
 void DeviceState::set_scaling(const Scaling& features, const Scaling& targets) {
   scaling_blocks_.clear();
-  const auto put = [&](const std::vector<float>& values) { return upload(values, scaling_blocks_); };
+  const auto put = [&](const std::vector<float>& values) {
+    return upload(values, scaling_blocks_);
+  };
   at_.feature_scaling = {put(features.mean), put(reciprocals(features.deviation))};
   at_.target_scaling = {put(targets.mean), put(reciprocals(targets.deviation))};
   at_.target_unscaling = {at_.target_scaling.offset, put(targets.deviation)};

@@ -76,7 +76,8 @@ HeldData Feeder::hold(const DataView& data, Index spare_bytes) {
 Index Feeder::prepare(const DataView& data, const Pass& pass) {
   if (in_reach(data)) return pass.batches;
   const Index batch_floats = floats_for(data, std::max(pass.batch_rows, pass.last_rows));
-  if (block_floats_ == 0) block_floats_ = std::min(block_bytes, executor_.free_bytes() / 8) / float_bytes;
+  if (block_floats_ == 0)
+    block_floats_ = std::min(block_bytes, executor_.free_bytes() / 8) / float_bytes;
   const Index floats = std::clamp(block_floats_, batch_floats, batch_floats * pass.batches);
   if (floats > conveyor_floats_) {
     conveyor_.reset();

@@ -40,7 +40,8 @@ Program LayeredEngine::plan_in(void* arena, const Request& request) const {
 void LayeredEngine::make_room(std::initializer_list<Request> requests) {
   Index bytes = 0;
   for (const Request& request : requests) {
-    if (!programs_.contains(request)) bytes = std::max(bytes, plan_in(nullptr, request).arena_bytes);
+    if (!programs_.contains(request))
+      bytes = std::max(bytes, plan_in(nullptr, request).arena_bytes);
   }
   if (bytes > 0 && programs_.size() >= most_programs) programs_.clear();
   if (bytes <= arena_bytes_) return;

@@ -50,7 +50,8 @@ Point evaluate(Activation activation, double x) {
     case ActivationKind::silu: return {x * sigmoid(x), sigmoid(x) * (1 + x * (1 - sigmoid(x)))};
     case ActivationKind::gelu: return gelu(x);
     case ActivationKind::gelu_tanh: return gelu_tanh(x);
-    case ActivationKind::elu: return x > 0 ? Point{x, 1} : Point{p * std::expm1(x), p * std::exp(x)};
+    case ActivationKind::elu:
+      return x > 0 ? Point{x, 1} : Point{p * std::expm1(x), p * std::exp(x)};
     case ActivationKind::mish: return mish(x);
     case ActivationKind::sine: return {std::sin(p * x), p * std::cos(p * x)};
   }
@@ -146,12 +147,15 @@ void track(const Table& x, double momentum, ColumnStatistics& running) {
   }
 }
 
-NormGradients batch_norm_gradients(const Table& x, const Table& weight, const Table& dy, double eps) {
+NormGradients batch_norm_gradients(const Table& x, const Table& weight, const Table& dy,
+                                   double eps) {
   return {through_standardization(x, times(dy, weight), eps),
-          column_sums(times(dy, standardize_columns(x, column_statistics(x), eps))), column_sums(dy)};
+          column_sums(times(dy, standardize_columns(x, column_statistics(x), eps))),
+          column_sums(dy)};
 }
 
-NormGradients layer_norm_gradients(const Table& x, const Table& weight, const Table& dy, double eps) {
+NormGradients layer_norm_gradients(const Table& x, const Table& weight, const Table& dy,
+                                   double eps) {
   return {transposed(through_standardization(transposed(x), transposed(times(dy, weight)), eps)),
           column_sums(times(dy, standardize_rows(x, eps))), column_sums(dy)};
 }

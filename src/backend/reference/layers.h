@@ -36,7 +36,9 @@ struct NormGradients {
   Table bias;
 };
 
-NormGradients batch_norm_gradients(const Table& x, const Table& weight, const Table& dy, double eps);
-NormGradients layer_norm_gradients(const Table& x, const Table& weight, const Table& dy, double eps);
+NormGradients batch_norm_gradients(const Table& x, const Table& weight, const Table& dy,
+                                   double eps);
+NormGradients layer_norm_gradients(const Table& x, const Table& weight, const Table& dy,
+                                   double eps);
 
 }  // namespace lamina::reference

@@ -74,7 +74,8 @@ void add_row(const CrossEntropy& loss, const Table& outputs, const Table& target
   double total_share = 0;
   for (Index c = 0; c < classes; ++c) {
     const double smoothing = loss.label_smoothing;
-    const double wanted = (c == label ? 1 - smoothing : 0) + smoothing / static_cast<double>(classes);
+    const double wanted =
+        (c == label ? 1 - smoothing : 0) + smoothing / static_cast<double>(classes);
     const double share = weight * weight_of(loss.class_weights, c) * wanted;
     if (share != 0) sums.totals.loss -= share * (logits[c] - *best - std::log(sum));
     sums.gradient(row, c) = -share;

@@ -37,10 +37,13 @@ Table Network::apply(Index layer) {
   const Table& weight = tensor(layer, Role::weight);
   const Table& bias = tensor(layer, Role::bias);
   return match(
-      graph_.layer(layer), [&](const Linear&) { return plus(product(x, transposed(weight)), bias); },
+      graph_.layer(layer),
+      [&](const Linear&) { return plus(product(x, transposed(weight)), bias); },
       [&](const Activation& activation) { return activate(activation, x); },
       [&](const Dropout& dropout) { return times(x, mask(layer, dropout)); },
-      [&](const LayerNorm& norm) { return plus(times(standardize_rows(x, norm.eps), weight), bias); },
+      [&](const LayerNorm& norm) {
+        return plus(times(standardize_rows(x, norm.eps), weight), bias);
+      },
       [&](const BatchNorm& norm) { return plus(times(batch_norm(layer, norm), weight), bias); },
       [&](const Residual& residual) { return plus(x, values_[layer - residual.span]); },
       [&](const Flatten&) { return x; });
@@ -78,8 +81,12 @@ std::vector<Table> Network::backward(const Table& output_gradient) const {
         },
         [&](const Activation& activation) { return times(dy, slopes(activation, x)); },
         [&](const Dropout& dropout) { return times(dy, mask(layer, dropout)); },
-        [&](const LayerNorm& norm) { return record_norm(layer_norm_gradients(x, weight, dy, norm.eps)); },
-        [&](const BatchNorm& norm) { return record_norm(batch_norm_gradients(x, weight, dy, norm.eps)); },
+        [&](const LayerNorm& norm) {
+          return record_norm(layer_norm_gradients(x, weight, dy, norm.eps));
+        },
+        [&](const BatchNorm& norm) {
+          return record_norm(batch_norm_gradients(x, weight, dy, norm.eps));
+        },
         [&](const Residual& residual) {
           Table& sum = from_residuals[layer - residual.span];
           sum = plus(dy, sum);

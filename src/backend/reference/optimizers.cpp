@@ -30,7 +30,8 @@ struct Step {
 void take(const SGD& sgd, Step step) {
   step.decay(sgd.weight_decay, sgd.decoupled);
   step.first = sgd.momentum * step.first + step.gradient;
-  step.weight -= step.rate * (sgd.nesterov ? step.gradient + sgd.momentum * step.first : step.first);
+  step.weight -=
+      step.rate * (sgd.nesterov ? step.gradient + sgd.momentum * step.first : step.first);
 }
 
 void take(const RMSprop& rms, Step step) {

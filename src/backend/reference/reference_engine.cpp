@@ -64,7 +64,8 @@ Weights ReferenceEngine::gradients() { return narrowed(gradients_); }
 Totals ReferenceEngine::take_totals() { return std::exchange(totals_, {}); }
 
 Totals ReferenceEngine::totals_in_own_units(const Table& outputs, const Batch& batch) const {
-  return compute_loss(job_.loss, unscaled(outputs, target_scaling_), batch.targets, batch.weights).totals;
+  return compute_loss(job_.loss, unscaled(outputs, target_scaling_), batch.targets, batch.weights)
+      .totals;
 }
 
 void ReferenceEngine::step(const Batch& batch) {
@@ -118,7 +119,8 @@ Matrix ReferenceEngine::predict(MatrixView features, Task task) {
   Matrix result(features.rows, job_.graph.outputs());
   for (Index first = 0; first < features.rows; first += most) {
     const Table inputs = rows_of(features, first, std::min(most, features.rows - first));
-    Table outputs = unscaled(network_.forward(scaled(inputs, feature_scaling_), training), target_scaling_);
+    Table outputs =
+        unscaled(network_.forward(scaled(inputs, feature_scaling_), training), target_scaling_);
     if (task == Task::probabilities) {
       outputs = std::holds_alternative<CrossEntropy>(job_.loss) ? softmax(outputs)
                                                                 : activate(Sigmoid{}, outputs);
