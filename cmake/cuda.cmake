@@ -5,12 +5,14 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES 80 90)
 endif()
 
-include(CheckLanguage)
-check_language(CUDA)
-if(NOT CMAKE_CUDA_COMPILER)
-  unset(CMAKE_CUDA_COMPILER CACHE)
-  message(FATAL_ERROR "nvcc was not found. scripts/build installs the CUDA toolkit; "
-                      "-DLAMINA_CUDA=OFF builds for the CPU alone.")
+if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+  # scripts/setup installs a toolkit only where no other works, so that one comes first.
+  file(GLOB installed ${PROJECT_SOURCE_DIR}/.deps/cuda/targets/*/bin)
+  find_program(CMAKE_CUDA_COMPILER nvcc HINTS ${installed} PATHS /usr/local/cuda/bin)
+  if(NOT CMAKE_CUDA_COMPILER)
+    message(FATAL_ERROR "nvcc was not found. scripts/setup installs the CUDA toolkit; "
+                        "-DLAMINA_CUDA=OFF builds for the CPU alone.")
+  endif()
 endif()
 
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
