@@ -7,8 +7,8 @@ endif()
 
 if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   # scripts/setup installs a toolkit only where no other works, so that one comes first.
-  file(GLOB installed ${PROJECT_SOURCE_DIR}/.deps/cuda/targets/*/bin)
-  find_program(CMAKE_CUDA_COMPILER nvcc HINTS ${installed} PATHS /usr/local/cuda/bin)
+  find_program(CMAKE_CUDA_COMPILER nvcc HINTS ${PROJECT_SOURCE_DIR}/.deps/cuda/bin
+               PATHS /usr/local/cuda/bin)
   if(NOT CMAKE_CUDA_COMPILER)
     message(FATAL_ERROR "nvcc was not found. scripts/setup installs the CUDA toolkit; "
                         "-DLAMINA_CUDA=OFF builds for the CPU alone.")

@@ -73,7 +73,7 @@ cuda_works() {
 # Exports CUDACXX and CUDAHOSTCXX, for CMake, as the first pair that works.
 find_cuda() {
   local nvcc host
-  for nvcc in "${CUDACXX:-}" "$PWD"/.deps/cuda/targets/*/bin/nvcc nvcc /usr/local/cuda/bin/nvcc; do
+  for nvcc in "${CUDACXX:-}" "$PWD/.deps/cuda/bin/nvcc" nvcc /usr/local/cuda/bin/nvcc; do
     nvcc=$(command -v "$nvcc") || continue
     for host in "${CUDAHOSTCXX:-}" "${CXX:-g++}" g++-14 g++-13 g++-12; do
       host=$(command -v "$host") || continue

@@ -1,6 +1,8 @@
 """Installs the parts of the CUDA toolkit that lamina uses, from conda-forge: VERSION FOLDER."""
 
 import asyncio
+import platform
+import re
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +15,18 @@ PACKAGES = [
     "libcublas-dev",
     "libcurand-dev",
 ]
+# C23 functions that CUDA declares too, by the glibc that brought them.
+CLASHES = {(2, 41): "sinpi|cospi", (2, 42): "rsqrt"}
+
+
+def agree_with_glibc(folder: Path, glibc: tuple[int, ...]) -> None:
+    """Adds the noexcept that glibc's declarations have, without which nvcc compiles nothing."""
+    header = next(folder.glob("targets/*/include/crt/math_functions.h"))
+    text = header.read_text()
+    for since, names in CLASHES.items():
+        if glibc >= since:
+            text = re.sub(rf"(?m)^(extern .* ({names})f?\(\w+ x\));", r"\1 noexcept;", text)
+    header.write_text(text)
 
 
 async def main(version: str, folder: Path) -> None:
@@ -20,6 +34,7 @@ async def main(version: str, folder: Path) -> None:
     records = await solve(["conda-forge"], wanted, virtual_packages=VirtualPackage.detect())
     with TemporaryDirectory(dir=folder.parent) as cache:
         await install(records, folder, cache_dir=Path(cache), show_progress=sys.stderr.isatty())
+    agree_with_glibc(folder, tuple(map(int, platform.libc_ver()[1].split(".")[:2])))
 
 
 if __name__ == "__main__":
