@@ -33,9 +33,12 @@ inline Tiling tile(Index rows, Index packs, int most_lanes, Index most_strips, I
   return {dim3(strips, ceil_div(bands, passes)), dim3(lanes, block_size / lanes)};
 }
 
-/// Half as many as would fit: the last block of a strip reads every other block's sums.
+/// Kernels that reduce columns run as one wave of this many blocks on each multiprocessor, and
+/// promise as much in their launch bounds. More would lengthen the last block's sum over the rest.
+inline constexpr int column_blocks_each = 4;
+
 inline Index column_blocks(const Queue& queue) {
-  return reducing_blocks(queue.multiprocessors) / 2;
+  return std::min(column_blocks_each * queue.multiprocessors, most_reducing_blocks);
 }
 
 /// For independent elements. Blocks lie side by side in strips, so each thread keeps its columns.

@@ -28,7 +28,7 @@ class Tally {
 };
 
 template <class T>
-__global__ void __launch_bounds__(block_size)
+__global__ void __launch_bounds__(block_size, column_blocks_each)
     elementwise_loss(const ComputeLoss op, Scratch* scratch) {
   const int cols = op.outputs.cols;
   const float factor = op.gradient_factor();
@@ -115,7 +115,7 @@ class Logits {
 
 /// It finds the bias's gradient only where each thread has at most one pack in a row.
 template <class T>
-__global__ void __launch_bounds__(block_size)
+__global__ void __launch_bounds__(block_size, column_blocks_each)
     cross_entropy(const ComputeLoss op, Scratch* scratch) {
   const float factor = op.gradient_factor();
   Tally tally;

@@ -45,15 +45,16 @@ __global__ void __launch_bounds__(block_size) normalize_rows(const NormalizeRows
   });
 }
 
-template <class T, int N = widest_pack<T>>
-__global__ void __launch_bounds__(block_size)
+// The moments of eight columns would not fit in its registers.
+template <class T, int N = mixed_pack>
+__global__ void __launch_bounds__(block_size, column_blocks_each)
     measure_columns(const NormalizeColumns op, Scratch* scratch) {
   const int col = first_pack() * N;
   const bool has_columns = col < op.x.cols;
-  const Pack<N> origin = has_columns ? Row<T>(op.x, 0)[col] : Pack<N>{};
+  const Pack<N> origin = has_columns ? Row<T, N>(op.x, 0)[col] : Pack<N>{};
   Moments<float> batch[N] = {};
   for (Index row = first_row(); has_columns && row < op.x.rows; row += row_step()) {
-    const Pack<N> x = Row<T>(op.x, row)[col];
+    const Pack<N> x = Row<T, N>(op.x, row)[col];
     unrolled<N>([&](int i) { batch[i].merge(Moments<float>::of(x[i] - origin[i])); });
   }
   if (!reduce_columns(batch, scratch) || !has_columns) return;
@@ -116,7 +117,7 @@ struct GradientPack {
 };
 
 template <class T, int N = widest_pack<T>>
-__global__ void __launch_bounds__(block_size)
+__global__ void __launch_bounds__(block_size, column_blocks_each)
     norm_parameter_gradients(const NormGradient op, Scratch* scratch) {
   const int col = first_pack() * N;
   const bool has_columns = col < op.x.cols;
@@ -182,8 +183,9 @@ void enqueue(const NormalizeColumns& op, const Queue& queue) {
   with_element(op.x.element, [&]<class T>(T) {
     const Index packs = ceil_div(op.x.cols, widest_pack<T>);
     if (op.training) {
-      launch("find a batch's statistics", measure_columns<T>, tile_columns(op.x.rows, packs, queue),
-             queue, op, queue.scratch);
+      launch("find a batch's statistics", measure_columns<T>,
+             tile_columns(op.x.rows, ceil_div(op.x.cols, mixed_pack), queue), queue, op,
+             queue.scratch);
     }
     launch("apply BatchNorm", normalize_columns<T>, tile_elements(op.x.rows, packs, queue), queue,
            op);

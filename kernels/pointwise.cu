@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(block_size) pointwise(const Pointwise op) {
 }
 
 template <class T, int N = widest_pack<T>>
-__global__ void __launch_bounds__(block_size)
+__global__ void __launch_bounds__(block_size, column_blocks_each)
     pointwise_gradient(const PointwiseGradient op, Scratch* scratch) {
   const int col = first_pack() * N;
   BiasGradient<N> bias_gradient;

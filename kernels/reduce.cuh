@@ -65,12 +65,15 @@ __device__ __forceinline__ void merge_in_block(Part (&parts)[N], int lanes) {
     });
   }
   __syncthreads();
-  for (int from = 1; from < block_warps && thread_rank() < lanes; ++from) {
-    unrolled<N>([&](int i) {
-      Part other;
-      unrolled<Part::size>([&](int k) { other.part[k] = shared[from][i][k][lane]; });
-      parts[i].merge(other);
-    });
+  if (thread_rank() < lanes) {
+#pragma unroll(N* Part::size <= 8 ? block_warps : 1)
+    for (int from = 1; from < block_warps; ++from) {
+      unrolled<N>([&](int i) {
+        Part other;
+        unrolled<Part::size>([&](int k) { other.part[k] = shared[from][i][k][lane]; });
+        parts[i].merge(other);
+      });
+    }
   }
   __syncthreads();
 }
@@ -112,7 +115,7 @@ __device__ __forceinline__ bool reduce_columns(Part (&parts)[N], Scratch* scratc
   if (!is_last_in_strip(scratch)) return false;
 
   unrolled<N>([&](int i) { parts[i] = {}; });
-#pragma unroll 4
+#pragma unroll 2
   for (unsigned band = threadIdx.y; band < gridDim.y; band += blockDim.y) {
     Part others[N];
     unrolled<Part::size>([&](int k) {

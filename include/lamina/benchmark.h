@@ -15,6 +15,7 @@ struct BenchmarkOptions {
   Index batch_size = 256;
   Loss loss = MSE{};
   Optimizer optimizer = SGD{};
+  double clip_norm = 0;
   Device device = {};
   Precision precision = Precision::fp32;
   Path path = Path::automatic;

@@ -23,6 +23,8 @@ void declare_bench(CLI::App& app, BenchSettings& s) {
                      "About how long to time each part [0.05]");
   s.loss.declare(app);
   s.optimizer.declare(app);
+  add_number<double>(app, "--clip-norm", s.benchmark.clip_norm,
+                     "Clip gradients to this global norm");
   s.hardware.declare(app);
   add_json_flag(app, s.json);
 }

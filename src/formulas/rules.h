@@ -42,6 +42,8 @@ struct UpdateRule {
   float second_take = 0;
   double beta1 = 0;
   double beta2 = 0;
+
+  [[nodiscard]] int moments() const { return (keeps_first ? 1 : 0) + (keeps_second ? 1 : 0); }
 };
 
 /// Dropout keeps an element where its random word is at least `threshold`. The words come from

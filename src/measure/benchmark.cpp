@@ -29,7 +29,7 @@ BenchmarkReport benchmark(const Model& model, const BenchmarkOptions& options) {
   BenchmarkReport report = {timer.placement(), timer.ceilings(), {}, {}, {}};
   report.training_step = measure(timer.training_step(), 4 * options.seconds);
   report.inference_step = measure(timer.inference_step(), options.seconds);
-  for (std::size_t part = 0; part < timer.part_names().size(); ++part) {
+  for (std::size_t part = 0, parts = timer.part_names().size(); part < parts; ++part) {
     report.parts.push_back(measure(timer.part(part), options.seconds));
   }
   return report;

@@ -23,7 +23,8 @@ constexpr Index many_repeats = 1000;
 StepTimer::StepTimer(const Model& model, const BenchmarkOptions& options)
     : batch_rows_(options.batch_size) {
   ModelState& state = *ModelState::of(model);
-  const Job job = {state.graph, options.loss, options.optimizer, options.precision};
+  const Job job = {state.graph, options.loss,     options.optimizer, options.precision,
+                   0,           options.clip_norm};
   validate(job);
   require(batch_rows_ >= 1 && batch_rows_ <= max_rows, "a batch cannot have {} rows", batch_rows_);
   batches_of(job.graph, batch_rows_, batch_rows_);
@@ -39,7 +40,6 @@ StepTimer::StepTimer(const Model& model, const BenchmarkOptions& options)
   const bool has_labels = std::holds_alternative<CrossEntropy>(job.loss);
   data_ = {random_rows(job.graph.inputs()),
            has_labels ? labels(job.graph.outputs()) : random_rows(job.graph.outputs())};
-  part_names_ = engine_->program({Task::train, batch_rows_}).labels;
   engine_->train(data_, {batch_rows_}, nullptr);
   require(std::isfinite(engine_->take_totals().loss),
           "this model's loss is not finite on random data");
@@ -77,19 +77,25 @@ StepTimer::Subject StepTimer::training_step() {
 }
 
 StepTimer::Subject StepTimer::inference_step() {
-  return repeating("inference step", engine_->program({Task::outputs, batch_rows_}).ops);
+  return repeating("inference step", engine_->program({Task::outputs, batch_rows_}).ops,
+                   many_repeats);
 }
 
-StepTimer::Subject StepTimer::part(std::size_t index) {
-  // Buffers are shared, and an op that repeats in place spoils them. A step fills them afresh.
-  engine_->train(data_, {batch_rows_}, nullptr);
-  const std::span<const Op> ops = engine_->program({Task::train, batch_rows_}).ops;
-  return repeating(part_names_.at(index), ops.subspan(index, 1));
+std::vector<std::string> StepTimer::part_names(Task task) {
+  return engine_->program({task, batch_rows_}).labels;
 }
 
-StepTimer::Subject StepTimer::repeating(std::string name, std::span<const Op> ops) {
+StepTimer::Subject StepTimer::part(std::size_t index, Task task) {
+  const Program& program = engine_->program({task, batch_rows_});
+  const std::span<const Op> ops = program.ops;
+  // Buffers are shared, and an op that repeats in place spoils them. The ops before it refill them.
+  if (index > 0) repeating({}, ops.first(index), 1).seconds_for(1);
+  return repeating(program.labels.at(index), ops.subspan(index, 1), many_repeats);
+}
+
+StepTimer::Subject StepTimer::repeating(std::string name, std::span<const Op> ops, Index repeats) {
   engine_->point_at(data_);
-  const std::shared_ptr<Routine> routine = engine_->executor().compile(ops, many_repeats);
+  const std::shared_ptr<Routine> routine = engine_->executor().compile(ops, repeats);
   const Cost cost = cost_of(ops);
   return {{std::move(name), 0, cost.flops, cost.bytes}, [this, routine](Index times) {
             return engine_->executor().time([&] { routine->run(times); });

@@ -28,13 +28,13 @@ class StepTimer {
   // A subject is good until the next is asked for.
   Subject training_step();
   Subject inference_step();
-  [[nodiscard]] const std::vector<std::string>& part_names() const { return part_names_; }
-  Subject part(std::size_t index);
+  [[nodiscard]] std::vector<std::string> part_names(Task task = Task::train);
+  Subject part(std::size_t index, Task task = Task::train);
 
  private:
   MatrixView random_rows(Index cols);
   MatrixView labels(Index classes);
-  Subject repeating(std::string name, std::span<const Op> ops);
+  Subject repeating(std::string name, std::span<const Op> ops, Index repeats);
 
   Index batch_rows_;
   Index batches_;
@@ -43,7 +43,6 @@ class StepTimer {
   std::unique_ptr<LayeredEngine> engine_;
   std::vector<std::shared_ptr<void>> storage_;
   DataView data_;
-  std::vector<std::string> part_names_;
 };
 
 }  // namespace lamina

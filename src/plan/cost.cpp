@@ -33,9 +33,7 @@ Cost cost_of(const Op& op) {
       [](const ComputeLoss& loss) { return moving(loss.outputs, loss.targets, loss.gradient); },
       [](const InspectGradients& inspect) { return moving(floats(inspect.size)); },
       [](const Update& update) {
-        const Index moments =
-            (update.rule.keeps_first ? 1 : 0) + (update.rule.keeps_second ? 1 : 0);
-        return moving(floats(update.size * (3 + 2 * moments)), update.rounded);
+        return moving(floats(update.size * (3 + 2 * update.rule.moments())), update.rounded);
       },
       [](const auto& x_to_y) { return moving(x_to_y.x, x_to_y.y); });
 }

@@ -33,7 +33,7 @@ Operand factor(Trial& trial, Index rows, Index cols, bool is_transposed) {
 
 /// `weight_gradient` has the batch as its depth, and a float32 result.
 void gemm(Trial& trial, bool weight_gradient, bool transpose_b) {
-  const Index other = trial.dice.from(1, 70);
+  const Index other = trial.dice.from(trial.rows > 1000 ? 17 : 1, 70);
   const Index rows = weight_gradient ? other : trial.rows;
   const Index cols = transpose_b ? other : trial.cols;
   const Index depth = trial.rows * trial.cols * other / (rows * cols);
@@ -193,10 +193,10 @@ void batch_norm(Trial& trial, bool training) {
 
 std::vector<Check> layer_checks() {
   std::vector<Check> checks = {
-      {"linear forward", [](Trial& trial) { gemm(trial, false, true); }, false, true},
+      {"linear forward", [](Trial& trial) { gemm(trial, false, true); }, true, true},
       {"linear with bias", gemm_with_bias, false, true},
-      {"linear input gradient", [](Trial& trial) { gemm(trial, false, false); }, false, true},
-      {"linear weight gradient", [](Trial& trial) { gemm(trial, true, false); }, false, true},
+      {"linear input gradient", [](Trial& trial) { gemm(trial, false, false); }, true, true},
+      {"linear weight gradient", [](Trial& trial) { gemm(trial, true, false); }, true, true},
       {"dropout", [](Trial& trial) { pointwise(trial, {}, true); }, true},
       {"dropout gradient", [](Trial& trial) { pointwise_gradient(trial, {}, true); }, true},
       {"layernorm", layer_norm, true},

@@ -118,7 +118,7 @@ class Trial {
 struct Check {
   std::string name;
   std::function<void(Trial&)> describe;
-  bool also_large = false;  ///< Whether to try a matrix that one wave of GPU blocks cannot cover.
+  bool also_large = false;  ///< Whether to try a size past one wave of GPU blocks, and oneDNN's.
   bool multiplies = false;  ///< Whether precision matters to it apart from the element type.
 };
 

@@ -4,6 +4,8 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/batch.cpp"
 #include <hwy/foreach_target.h>
 
+#include <span>
+
 #include "backend/cpu/simd-inl.h"
 #include "base/half_precision.h"
 
@@ -11,46 +13,55 @@ HWY_BEFORE_NAMESPACE();
 namespace lamina::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE void copy_scaled(Cursor::Source source, Index source_row, const View& batch, Index row,
-                            Affine scaling) {
-  const Index cols = batch.cols;
-  const Row from(source.data + source_row * source.stride, cols);
-  const Row to(batch, row);
-  if (scaling.factor == nullptr) {
-    for (Index col = 0; col < cols; col += lanes) to.set(col, from[col]);
-    return;
+// Shuffled rows come from main memory. Copying several side by side, a cache line of each in turn,
+// keeps enough reads in flight.
+constexpr Index rows_at_once = 8;
+constexpr Index line = 16;
+
+template <class Convert>
+HWY_INLINE void copy_rows(Cursor::Source source, std::span<const Index> source_rows,
+                          const View& batch, Index first_row, Convert convert) {
+  const Index whole = batch.cols / line * line;
+  for (Index col = 0; col < whole; col += line) {
+    float* to = static_cast<float*>(batch.data) + first_row * batch.stride + col;
+    for (const Index row : source_rows) {
+      const float* from = source.data + row * source.stride + col;
+      for (Index i = 0; i < line; i += lanes) store(to + i, convert(load(from + i), col + i));
+      to += batch.stride;
+    }
   }
-  for (Index col = 0; col < cols; col += lanes) {
-    to.set(col, (from[col] - load(scaling.offset + col)) * load(scaling.factor + col));
+  for (Index col = whole; col < batch.cols; col += lanes) {
+    Index to = first_row;
+    for (const Index row : source_rows) {
+      Row(batch, to++)
+          .set(col, convert(Row(source.data + row * source.stride, batch.cols)[col], col));
+    }
   }
 }
 
-// Shuffled rows come from main memory. The hardware finds each row's stream only after some misses,
-// so the start of each is asked for ahead.
-HWY_INLINE void prefetch(Cursor::Source source, Index row, Index cols) {
-  for (Index col = 0; col < std::min<Index>(cols, 64); col += 16) {
-    __builtin_prefetch(source.data + row * source.stride + col);
+HWY_INLINE void copy_scaled(Cursor::Source source, std::span<const Index> source_rows,
+                            const View& batch, Index first_row, Affine scaling) {
+  if (scaling.factor == nullptr) {
+    copy_rows(source, source_rows, batch, first_row, [](Floats x, Index) { return x; });
+  } else {
+    copy_rows(source, source_rows, batch, first_row, [&](Floats x, Index col) {
+      return (x - load(scaling.offset + col)) * load(scaling.factor + col);
+    });
   }
 }
 
 HWY_FLATTEN void gather(const Gather op, const Worker& worker) {
-  constexpr Index group = 8;
   const Cursor cursor = *op.cursor;
   const Range rows = worker.share(op.features.rows);
-  for (Index first = rows.begin; first < rows.end; first += group) {
-    const Index count = std::min(group, rows.end - first);
-    Index sources[group];
-    for (Index i = 0; i < count; ++i) {
+  for (Index first = rows.begin; first < rows.end; first += rows_at_once) {
+    Index storage[rows_at_once];
+    const std::span sources(storage, std::min(rows_at_once, rows.end - first));
+    for (Index i = 0; i < std::ssize(sources); ++i)
       sources[i] = cursor.shuffle(cursor.position + first + i);
-      prefetch(cursor.features, sources[i], op.features.cols);
-      prefetch(cursor.targets, sources[i], op.targets.cols);
-    }
-    for (Index i = 0; i < count; ++i) {
-      copy_scaled(cursor.features, sources[i], op.features, first + i, op.feature_scaling);
-      if (op.targets)
-        copy_scaled(cursor.targets, sources[i], op.targets, first + i, op.target_scaling);
-      if (op.weights)
-        op.weights[first + i] = cursor.weights.data[sources[i] * cursor.weights.stride];
+    copy_scaled(cursor.targets, sources, op.targets, first, op.target_scaling);
+    copy_scaled(cursor.features, sources, op.features, first, op.feature_scaling);
+    for (Index i = 0; op.weights && i < std::ssize(sources); ++i) {
+      op.weights[first + i] = cursor.weights.data[sources[i] * cursor.weights.stride];
     }
   }
 }

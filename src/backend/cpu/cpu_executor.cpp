@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backend/cpu/ceilings.h"
+#include "backend/cpu/gemm_blocks.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/onednn.h"
 #include "base/host_memory.h"
@@ -31,7 +32,7 @@ int threads_worth_using(std::span<const Op> ops, int most) {
 
 Index scratch_for(const Op& op) {
   const auto for_columns = [](const View& view) {
-    return scratch_floats_per_column * round_up(view.cols, 2 * vector_padding);
+    return scratch_floats_per_column * round_up(view.cols, 4 * vector_padding);
   };
   return match(
       op, [&](const PointwiseGradient& each) { return for_columns(each.dy); },
@@ -108,7 +109,7 @@ class CpuExecutor final : public Executor {
   }
 
   std::shared_ptr<void> allocate(Index bytes) override {
-    require_host_memory(bytes, "one batch's activations, or the parameters,");
+    require_host_memory(bytes, "the buffers for one batch");
     return allocate_host(bytes);
   }
 

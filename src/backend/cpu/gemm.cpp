@@ -1,8 +1,8 @@
-// Matrix products with a register-blocked kernel.
+// Matrix products with a register-blocked kernel, for those too small to repay a call to oneDNN.
 //
-// Each worker takes a block of c. It copies a block of b, sized for its L2 cache, into panels that
-// the kernel reads in order, then passes a few rows of a at a time over all the panels. Those rows
-// stay in L1, and are read in place unless a is transposed.
+// Each worker takes a block of c. It copies a few columns of b into panels that the kernel reads in
+// order, then passes all its rows of a over them, a tile at a time. a is read in place unless it is
+// transposed.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/gemm.cpp"
@@ -21,7 +21,7 @@ namespace {
 constexpr int tile_rows = 6;
 constexpr int tile_vectors = lanes == 16 || !HWY_ARCH_X86 ? 4 : 2;
 constexpr Index panel_cols = tile_vectors * lanes;
-static_assert(widest_panel % panel_cols == 0 && tile_rows <= packed_rows);
+static_assert(widest_panel % panel_cols == 0);
 
 struct Tile {
   const float* a;
@@ -53,7 +53,7 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
   for (Index k = 0; k < depth; ++k, b += Vectors * lanes) {
 #pragma GCC unroll 8
     for (int row = 0; row < Rows; ++row) {
-      const auto factor = hn::Set(tag, a[row][Packed ? k * packed_rows : k]);
+      const auto factor = hn::Set(tag, a[row][Packed ? k * Rows : k]);
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) {
         sums[row][v] = hn::MulAdd(factor, hn::Load(tag, b + v * lanes), sums[row][v]);
@@ -131,122 +131,120 @@ HWY_INLINE void transpose_quads(const float* from, Index stride, float* to, Inde
   store(to + 3 * to_stride, hn::BitCast(tag, hn::InterleaveUpper(pairs, high01, high23)));
 }
 
-/// A block of b as panels: each holds up to panel_cols columns, rounded up to whole vectors with
-/// zeros, for one k after another.
-struct Panels {
-  float* data;
-  Range cols;
-  Range depth;
-
-  [[nodiscard]] HWY_INLINE float* at(Index col) const {
-    const Index offset = col - cols.begin;
-    return data + offset / panel_cols * panel_cols * depth.size() + offset % panel_cols;
-  }
-  [[nodiscard]] HWY_INLINE Index width_at(Index col) const {
-    const Index start = col - (col - cols.begin) % panel_cols;
-    return std::min(panel_cols, round_up(cols.end - start, lanes));
-  }
-};
-
-HWY_FLATTEN void pack_plain(const View b, const Panels panels) {
-  const Index whole = panels.cols.size() / panel_cols * panel_cols;
-  const Index last_width = round_up(panels.cols.size() - whole, lanes);
-  const Index depth = panels.depth.size();
-  for (Index k = 0; k < depth; ++k) {
-    const float* from =
-        static_cast<const float*>(b.data) + (panels.depth.begin + k) * b.stride + panels.cols.begin;
-    for (Index col = 0; col < whole; col += panel_cols) {
-      float* to = panels.data + col * depth + k * panel_cols;
-      for (Index v = 0; v < panel_cols; v += lanes) store(to + v, load(from + col + v));
-    }
-    const Row last(from + whole, panels.cols.size() - whole);
-    for (Index v = 0; v < last_width; v += lanes) {
-      store(panels.data + whole * depth + k * last_width + v, last[v]);
+/// Copies up to panel_cols columns of b, padded with zeros to whole vectors, one k after another.
+HWY_FLATTEN void pack_panel(const View b, Range cols, Range depth, float* to) {
+  const float* from = static_cast<const float*>(b.data) + depth.begin * b.stride + cols.begin;
+  const Index width = round_up(cols.size(), lanes);
+  for (Index k = 0; k < depth.size(); ++k, from += b.stride, to += width) {
+    if (cols.size() == panel_cols) {
+      for (Index v = 0; v < panel_cols; v += lanes) store(to + v, load(from + v));
+    } else {
+      for (Index v = 0; v < width; v += lanes) store(to + v, Row(from, cols.size())[v]);
     }
   }
 }
 
-HWY_FLATTEN void pack_transposed(const View b, const Panels panels) {
-  const Index depth = panels.depth.size();
-  for (Index col = panels.cols.begin; col < panels.cols.end; col += lanes) {
-    const float* from = static_cast<const float*>(b.data) + col * b.stride + panels.depth.begin;
-    float* to = panels.at(col);
-    const Index width = panels.width_at(col);
-    const Index count = std::min(lanes, panels.cols.end - col);
+/// The same where b is stored transposed.
+HWY_FLATTEN void pack_transposed_panel(const View b, Range cols, Range depth, float* panel) {
+  const Index width = round_up(cols.size(), lanes);
+  for (Index col = cols.begin; col < cols.end; col += lanes) {
+    const float* from = static_cast<const float*>(b.data) + col * b.stride + depth.begin;
+    float* to = panel + (col - cols.begin);
+    const Index count = std::min(lanes, cols.end - col);
     Index k = 0;
-    for (; count == lanes && k + 4 <= depth; k += 4) {
+    for (; count == lanes && k + 4 <= depth.size(); k += 4) {
       transpose_quads(from + k, b.stride, to + k * width, width);
     }
-    for (; k < depth; ++k) {
-      store(to + k * width, 0.0f);
-      for (Index i = 0; i < count; ++i) to[k * width + i] = from[i * b.stride + k];
+    for (Index rest = k; rest < depth.size(); ++rest) store(to + rest * width, 0.0f);
+    for (Index i = 0; i < count; ++i) {
+      for (Index rest = k; rest < depth.size(); ++rest)
+        to[rest * width + i] = from[i * b.stride + rest];
     }
   }
 }
 
-/// Copies a few columns of a, so that each k's lie together.
-HWY_FLATTEN void pack_columns(const View a, Range cols, Range depth, float* to) {
-  const bool has_room = cols.begin + packed_rows <= a.reach;
-  const float* from = static_cast<const float*>(a.data) + depth.begin * a.stride + cols.begin;
-  for (Index k = 0; k < depth.size(); ++k, from += a.stride, to += packed_rows) {
+/// Copies one tile's rows of a transposed a, one k after another.
+HWY_FLATTEN void pack_tile(const View a, Range rows, Range depth, float* to) {
+  constexpr Index run = 8;  // One move. Each overwrites the surplus of the one before.
+  static_assert(tile_rows <= run && run <= vector_padding);
+  const float* from = static_cast<const float*>(a.data) + depth.begin * a.stride + rows.begin;
+  const bool has_room = rows.begin + run <= a.reach;
+  for (Index k = 0; k < depth.size(); ++k, from += a.stride, to += rows.size()) {
     if (has_room) {
-      std::memcpy(to, from, packed_rows * sizeof(float));
+      std::memcpy(to, from, run * sizeof(float));
     } else {
-      for (Index i = 0; i < tile_rows; ++i) to[i] = from[std::min(i, cols.size() - 1)];
+      for (Index i = 0; i < tile_rows; ++i) to[i] = from[std::min(i, rows.size() - 1)];
     }
   }
 }
 
-void multiply_rows(const Gemm& op, Range rows, const Panels& panels, float* packed_a) {
-  Tile tile = {packed_a,    op.a.stride,           nullptr, panels.depth.size(), nullptr,
-               op.c.stride, panels.depth.begin > 0};
-  if (op.transpose_a) {
-    pack_columns(op.a, rows, panels.depth, packed_a);
-  } else {
-    tile.a = static_cast<const float*>(op.a.data) + rows.begin * op.a.stride + panels.depth.begin;
-  }
-  for (Index col = panels.cols.begin; col < panels.cols.end; col += panel_cols) {
-    const Index cols = std::min(panel_cols, panels.cols.end - col);
-    const TileKernel kernel = tile_kernel(rows.size(), cols, op.transpose_a);
-    tile.panel = panels.at(col);
-    tile.c = static_cast<float*>(op.c.data) + rows.begin * op.c.stride + col;
-    if (col + round_up(cols, lanes) <= op.c.reach) {
-      kernel(tile);
-    } else {
-      multiply_edge(kernel, tile, rows.size(), cols);
-    }
-  }
-}
-
-/// Calls `use` with each of the fewest near-equal pieces of a range that are at most `most` long.
+/// Calls `use` with each of the fewest pieces, at most `most` long, that cover a range. They are
+/// near equal, since a short one would run badly.
 template <class Use>
-HWY_INLINE void for_pieces(Range range, Index most, Index grain, Use use) {
+HWY_INLINE void for_pieces(Range range, Index most, Use use) {
   const Index pieces = ceil_div(range.size(), most);
-  for (Index i = 0; i < pieces; ++i) {
-    const Range piece = part_of(range.size(), i, pieces, grain);
-    use(Range{range.begin + piece.begin, range.begin + piece.end});
+  for (Index i = 0, begin = range.begin; i < pieces; ++i) {
+    const Index size = range.size() / pieces + (i < range.size() % pieces ? 1 : 0);
+    use(Range{begin, begin + size});
+    begin += size;
   }
+}
+
+/// Calls `use` with each panel's columns.
+template <class Use>
+HWY_INLINE void for_panels(Range cols, Index width, Use use) {
+  for (Index col = cols.begin; col < cols.end; col += width)
+    use(Range{col, std::min(col + width, cols.end)});
+}
+
+/// Adds the terms in `depth` to a block of c.
+HWY_FLATTEN void multiply_block(const Gemm op, Block block, Range depth, const Worker& worker) {
+  float* const panels = worker.scratch();
+  float* const packed_a = panels + panel_floats(op);
+  const auto a_for = [&](Range rows) {
+    return op.transpose_a ? packed_a + (rows.begin - block.rows.begin) * depth.size()
+                          : static_cast<float*>(op.a.data) + rows.begin * op.a.stride + depth.begin;
+  };
+  if (op.transpose_a) {
+    for_pieces(block.rows, tile_rows,
+               [&](Range rows) { pack_tile(op.a, rows, depth, a_for(rows)); });
+  }
+
+  const Index group_cols =
+      std::max<Index>(group_floats / (panel_cols * depth.size()), 1) * panel_cols;
+  for_panels(block.cols, group_cols, [&](Range group) {
+    const auto panel_for = [&](Range cols) {
+      return panels + (cols.begin - group.begin) * depth.size();
+    };
+    for_panels(group, panel_cols, [&](Range cols) {
+      (op.transpose_b ? pack_transposed_panel : pack_panel)(op.b, cols, depth, panel_for(cols));
+    });
+    for_pieces(block.rows, tile_rows, [&](Range rows) {
+      for_panels(group, panel_cols, [&](Range cols) {
+        const TileKernel kernel = tile_kernel(rows.size(), cols.size(), op.transpose_a);
+        const Tile tile = {a_for(rows),
+                           op.a.stride,
+                           panel_for(cols),
+                           depth.size(),
+                           static_cast<float*>(op.c.data) + rows.begin * op.c.stride + cols.begin,
+                           op.c.stride,
+                           depth.begin > 0};
+        if (cols.begin + round_up(cols.size(), lanes) <= op.c.reach) {
+          kernel(tile);
+        } else {
+          multiply_edge(kernel, tile, rows.size(), cols.size());
+        }
+      });
+    });
+  });
 }
 
 void multiply(const Gemm& op, const Worker& worker) {
   const Block block = block_for(op, worker.index(), worker.count(), lanes);
-  if (block.rows.size() == 0) return;
-  float* const scratch = worker.scratch();
-  float* const packed_a =
-      scratch + scratch_floats(op) - std::min(op.depth(), most_depth) * packed_rows;
-
-  for_pieces({0, op.depth()}, most_depth, 4, [&](Range depth) {
-    const Index most_cols = block_floats / depth.size() / panel_cols * panel_cols;
-    for_pieces(block.cols, most_cols, panel_cols, [&](Range cols) {
-      const Panels panels = {scratch, cols, depth};
-      if (op.transpose_b) {
-        pack_transposed(op.b, panels);
-      } else {
-        pack_plain(op.b, panels);
-      }
-      for_pieces(block.rows, tile_rows, 1,
-                 [&](Range rows) { multiply_rows(op, rows, panels, packed_a); });
-    });
+  if (block.cols.size() == 0) return;
+  for_pieces({0, op.depth()}, most_depth(op), [&](Range depth) {
+    for_pieces(block.rows, most_rows(op),
+               [&](Range rows) { multiply_block(op, {rows, block.cols}, depth, worker); });
   });
 }
 
@@ -258,11 +256,6 @@ HWY_AFTER_NAMESPACE();
 namespace lamina::cpu {
 
 LAMINA_DISPATCH(Gemm, multiply)
-
-Index scratch_floats(const Gemm& op) {
-  const Index depth = std::min(op.depth(), most_depth);
-  return std::min(block_floats, depth * round_up(op.c.cols, widest_panel)) + depth * packed_rows;
-}
 
 }  // namespace lamina::cpu
 #endif

@@ -25,10 +25,7 @@ void run(const Update& op, const Worker& worker);
 /// Copies a float32 matrix into one of bf16, rounding to nearest.
 void round_to_bf16(const View& from, const View& to, const Worker& worker);
 
-/// The floats of scratch that each worker needs for a matrix product.
-Index scratch_floats(const Gemm& op);
-
-/// Any other kernel needs at most this many for each column of its widest view.
+/// The most scratch that a worker needs for each column, in any kernel but the product.
 inline constexpr Index scratch_floats_per_column = 7;
 
 }  // namespace lamina::cpu

@@ -170,7 +170,13 @@ bool has_bf16() {
   return (static_cast<unsigned>(dnnl_get_effective_cpu_isa()) & needed) == needed;
 }
 
-bool suits_onednn(const Gemm& op) { return op.precision == Precision::bf16 || getenv("DN"); }
+bool suits_onednn(const Gemm& op) {
+  // It takes 20 ms to generate its kernels, which small products would not repay. With few rows it
+  // wins sooner, as it reads b in place.
+  const Index weights = op.c.cols * op.depth();
+  return op.precision == Precision::bf16 || op.c.rows * weights >= Index{1} << 23 ||
+         (op.c.rows <= 8 && weights >= Index{1} << 16);
+}
 
 std::unique_ptr<Product> make_onednn_product(const Gemm& op, int threads) {
   if (op.precision != Precision::bf16) return std::make_unique<FloatProduct>(op, threads);

@@ -19,6 +19,9 @@ class Philox {
   using Pairs = hn::Vec<PairTag>;
   using Words = hn::Vec<WordTag>;
 
+  static constexpr Index chains = 2;  // One alone would wait on its own multiplications.
+  static constexpr Index span = 2 * lanes * chains;
+
   HWY_INLINE Philox(const DropoutRule& rule, Index step)
       : stream_(mask_stream(rule, step)), step_(static_cast<std::uint32_t>(step)) {
     auto low = static_cast<std::uint32_t>(rule.seed);
@@ -36,24 +39,33 @@ class Philox {
     order_ = hn::LoadU(PairTag(), order);
   }
 
-  /// The words for two vectors of columns, from `col`.
-  HWY_INLINE void generate(Index row, Index col, Words& first, Words& second) const {
+  /// Calls `use(col, words)` for the next `span` columns from `col`, a vector at a time.
+  template <class Use>
+  HWY_INLINE void generate(Index row, Index col, Use use) const {
     const PairTag pairs;
-    Pairs a = hn::Add(order_, hn::Set(pairs, col / 4));
-    Pairs b = hn::Set(pairs, row);
-    Pairs c = hn::Set(pairs, stream_);
-    Pairs d = hn::Set(pairs, step_);
+    struct {
+      Pairs a, b, c, d;
+    } states[chains];
+    for (Index i = 0; i < chains; ++i) {
+      states[i] = {hn::Add(order_, hn::Set(pairs, (col + 2 * lanes * i) / 4)), hn::Set(pairs, row),
+                   hn::Set(pairs, stream_), hn::Set(pairs, step_)};
+    }
 #pragma GCC unroll 10
     for (const auto& key : keys_) {
-      const Pairs left = times(a, 0xD2511F53U);
-      const Pairs right = times(c, 0xCD9E8D57U);
-      a = hn::Xor(hn::ShiftRight<32>(right), hn::Xor(b, key[0]));
-      c = hn::Xor(hn::ShiftRight<32>(left), hn::Xor(d, key[1]));
-      b = right;
-      d = left;
+      for (auto& [a, b, c, d] : states) {
+        const Pairs left = times(a, 0xD2511F53U);
+        const Pairs right = times(c, 0xCD9E8D57U);
+        a = hn::Xor(hn::ShiftRight<32>(right), hn::Xor(b, key[0]));
+        c = hn::Xor(hn::ShiftRight<32>(left), hn::Xor(d, key[1]));
+        b = right;
+        d = left;
+      }
     }
-    first = hn::BitCast(WordTag(), hn::InterleaveLower(pairs, join(a, b), join(c, d)));
-    second = hn::BitCast(WordTag(), hn::InterleaveUpper(pairs, join(a, b), join(c, d)));
+    for (const auto& [a, b, c, d] : states) {
+      use(col, hn::BitCast(WordTag(), hn::InterleaveLower(pairs, join(a, b), join(c, d))));
+      use(col + lanes, hn::BitCast(WordTag(), hn::InterleaveUpper(pairs, join(a, b), join(c, d))));
+      col += 2 * lanes;
+    }
   }
 
  private:
@@ -87,18 +99,15 @@ class Mask {
   }
 
  private:
-  HWY_NOINLINE void draw(Index row) const {
+  HWY_NOINLINE HWY_FLATTEN void draw(Index row) const {
     const auto threshold = hn::Set(Philox::WordTag(), rule_.threshold);
     const Floats scale = rule_.scale;
     const Index cols = cols_;
     float* factors = factors_;
-    for (Index col = 0; col < cols; col += 2 * lanes) {
-      Philox::Words first;
-      Philox::Words second;
-      philox_.generate(row, col, first, second);
-      store(factors + col, select(hn::RebindMask(tag, hn::Lt(first, threshold)), 0.0f, scale));
-      store(factors + col + lanes,
-            select(hn::RebindMask(tag, hn::Lt(second, threshold)), 0.0f, scale));
+    for (Index first = 0; first < cols; first += Philox::span) {
+      philox_.generate(row, first, [&](Index col, Philox::Words words) {
+        store(factors + col, select(hn::RebindMask(tag, hn::Lt(words, threshold)), 0.0f, scale));
+      });
     }
   }
 

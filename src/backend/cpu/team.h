@@ -1,30 +1,15 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <span>
 
-#include "base/arithmetic.h"
+#include "backend/cpu/range.h"
 
 namespace lamina::cpu {
 
 /// `asked`, or where that is 0, as many threads as the affinity mask and the CPU quota allow.
 int thread_count(int asked);
-
-struct Range {
-  Index begin = 0;
-  Index end = 0;
-
-  [[nodiscard]] Index size() const { return end - begin; }
-};
-
-/// Part `part` of `parts` near-equal parts of [0, total), cut at multiples of `grain`.
-inline Range part_of(Index total, Index part, Index parts, Index grain = 1) {
-  const Index grains = ceil_div(total, grain);
-  return {std::min(total, grains * part / parts * grain),
-          std::min(total, grains * (part + 1) / parts * grain)};
-}
 
 /// Spins, then yields. OpenMP's own barrier makes a system call each time, and a step has many.
 class Barrier {

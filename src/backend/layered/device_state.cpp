@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/half_precision.h"
+#include "base/host_memory.h"
 
 namespace lamina {
 namespace {
@@ -10,6 +11,14 @@ namespace {
 std::vector<float> reciprocals(std::vector<float> values) {
   for (float& value : values) value = 1 / value;
   return values;
+}
+
+void require_room(const Job& job, const Layout& layout) {
+  // The model's own copy, the executor's, and one on its way between them.
+  Index floats = 3 * layout.size();
+  if (job.optimizer) floats += layout.trained_size() * (1 + update_rule(*job.optimizer).moments());
+  require_host_memory(floats * Index{sizeof(float)},
+                      "the parameters with their copies and optimizer state");
 }
 
 }  // namespace
@@ -39,6 +48,7 @@ DeviceState::DeviceState(const Job& job, Executor& executor)
       executor_(executor),
       target_(executor.target(job.precision)),
       layout_(job, target_) {
+  if (executor.capabilities().memory == Memory::host) require_room(job, layout_);
   const Index slots = executor.capabilities().total_slots;
   at_.parameters = allocate<float>(layout_.size(), blocks_);
   if (target_.element != Element::f32)

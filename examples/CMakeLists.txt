@@ -1,0 +1,11 @@
+foreach(example fashion own_loop)
+  add_executable(example_${example} ${example}.cpp)
+  target_link_libraries(example_${example} PRIVATE lamina::lamina)
+  lamina_compile_quickly(example_${example})
+endforeach()
+
+add_test(NAME example.own_loop COMMAND example_own_loop)
+if(EXISTS /usr/share/datasets/fashion-mnist)
+  add_test(NAME example.fashion COMMAND example_fashion)
+  set_tests_properties(example.fashion PROPERTIES PASS_REGULAR_EXPRESSION "accuracy 0\\.8")
+endif()
