@@ -42,3 +42,16 @@ if(LAMINA_GPU_TEST_LAUNCHER)
 endif()
 lamina_test(gpu.unit lamina_unit_tests ${gpu_tests} ${LAMINA_GPU_TEST_LAUNCHER})
 lamina_test(gpu.api lamina_api_tests ${gpu_tests}${unless_launched} ${LAMINA_GPU_TEST_LAUNCHER})
+
+# The same tests on the emulated GPU, which docs/emulation.md describes.
+set(emulated_folder ${PROJECT_BINARY_DIR}/emulated)
+lamina_test(emulated.unit lamina_unit_tests ${gpu_tests})
+lamina_test(emulated.api lamina_api_tests ${gpu_tests}-*Fashion*)
+if(LAMINA_CUDA)
+  add_subdirectory(emulator)
+  lamina_test(emulated.self lamina_emulator_tests *)
+  # Here there is always a GPU, so finding none is a failure.
+  set_property(TEST emulated.unit emulated.api PROPERTY SKIP_RETURN_CODE)
+  set_property(TEST emulated.unit emulated.api emulated.self PROPERTY ENVIRONMENT_MODIFICATION
+               LD_LIBRARY_PATH=path_list_prepend:${emulated_folder})
+endif()
