@@ -40,6 +40,8 @@ struct Ceilings {
 
 struct BenchmarkReport {
   Placement placement;
+  /// Why steps run in a slower way than they should, as when no CUDA graph could be recorded.
+  std::string handicap;
   Ceilings ceilings;
   std::vector<Timing> parts;  ///< The pieces of a training step in order, each timed by itself.
   Timing training_step;

@@ -32,12 +32,10 @@ struct Dataset {
   operator DataView() const { return view(); }  // NOLINT(google-explicit-constructor)
 };
 
-enum class FileFormat { idx, npy };
-
 /// What a data file holds. The first axis gives the rows, and the others are flattened in C order.
 struct Array {
   Matrix values;
-  FileFormat format;
+  bool pixels;    ///< The file held bytes, which have been divided by 255.
   bool integral;  ///< The file's element type is an integer or a boolean.
 };
 

@@ -12,7 +12,7 @@ enum class ErrorKind {
   file,              ///< A file that is missing, damaged or cannot be written.
   device,            ///< A device that is absent, lacks a feature or has failed.
   out_of_memory,     ///< Host or device memory ran out.
-  diverged,          ///< The loss or the weights stopped being finite.
+  diverged,          ///< The loss blew up, or the weights stopped being finite.
 };
 
 /// What lamina throws. The message names the cause and, where there is one, the remedy.

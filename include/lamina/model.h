@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -48,7 +49,8 @@ struct Scaling {
 };
 
 /// Each column's mean and deviation, found in double. A constant column gets deviation 1.
-LAMINA_API Scaling standard_scaling(MatrixView values);
+/// `weights` is empty, or one column that says how much each row counts.
+LAMINA_API Scaling standard_scaling(MatrixView values, MatrixView weights = {});
 
 struct ModelState;
 
@@ -59,8 +61,9 @@ class LAMINA_API Model {
   Model(Index inputs, std::vector<Layer> layers, const Initializer& initializer = {});
   Model(const Model& other);
   Model(Model&& other) noexcept = default;
-  Model& operator=(const Model& other);
-  Model& operator=(Model&& other) noexcept = default;
+  /// If the layers are the same, this model's trainers go on with the new weights. Otherwise they
+  /// keep the old network to themselves.
+  Model& operator=(Model other);
   ~Model() = default;
 
   [[nodiscard]] Index inputs() const;
@@ -82,6 +85,10 @@ class LAMINA_API Model {
 
   /// The loss that it was last trained with, which says what its outputs mean.
   [[nodiscard]] const std::optional<Loss>& loss() const;
+
+  /// Any text that should be saved with the model.
+  [[nodiscard]] std::map<std::string, std::string>& notes();
+  [[nodiscard]] const std::map<std::string, std::string>& notes() const;
 
   /// Writes a safetensors file. The path holds the whole old file or the whole new one at every
   /// moment. Weights that are not finite are refused.

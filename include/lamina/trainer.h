@@ -68,7 +68,7 @@ class LAMINA_API Trainer {
   ~Trainer();
 
   /// Throws if the data does not suit the model and the loss, or holds a value that is not finite.
-  /// The calls below find the same faults; this finds them in a test set before a long fit.
+  /// `fit` and `evaluate` find the same faults; this finds them in a test set before a long fit.
   void check(const DataView& data, std::string_view what = "the data") const;
 
   /// If the run diverges or fails, this throws, the model keeps the weights that it had before the

@@ -43,7 +43,10 @@ OpenExecutor open_gpu(const Device& device, std::string reason = {}) {
 }
 
 OpenExecutor open_fastest(const Device& device, Precision precision, const Demand& demand) {
-  if (demand.memory == Memory::device) return open_gpu(device, "the data is on the GPU");
+  if (demand.data.memory == Memory::device && !demand.data.empty()) {
+    return open_gpu(Device::cuda(cuda_backend().device_holding(demand.data.data), device.stream),
+                    "the data is on this GPU");
+  }
   if (!cuda_may_be_present()) return open_cpu(device, "no GPU was found");
 
   OpenExecutor cpu = open_cpu(device, "the job is too small to repay starting a GPU");
@@ -72,9 +75,13 @@ OpenExecutor open_named(const Device& device, Precision precision, const Demand&
 
 }  // namespace
 
-void require_reach(const Device& device, Memory memory) {
-  require(memory == Memory::host || device.kind == Device::Kind::cuda,
+void require_reach(const Device& device, MatrixView data) {
+  if (data.memory == Memory::host || data.empty()) return;
+  require(device.kind == Device::Kind::cuda,
           "the data is in device memory, which device {} cannot read", to_string(device));
+  const int holder = cuda_backend().device_holding(data.data);
+  require(holder == device.index, "the data is on cuda:{}, but the work is on cuda:{}", holder,
+          device.index);
 }
 
 OpenExecutor open_executor(const Device& device, Precision precision, const Demand& demand) {

@@ -11,7 +11,7 @@ namespace lamina {
 /// What Device::automatic decides by.
 struct Demand {
   double flops = 0;  ///< Of the whole job, as far as it is known.
-  Memory memory = Memory::host;
+  MatrixView data = {};
 };
 
 struct OpenEngine {
@@ -25,7 +25,7 @@ struct OpenExecutor {
 };
 
 /// Refuses data in memory that the device cannot read.
-void require_reach(const Device& device, Memory memory);
+void require_reach(const Device& device, MatrixView data);
 
 /// Settles an automatic device, and refuses a device that is absent or lacks the precision.
 OpenExecutor open_executor(const Device& device, Precision precision, const Demand& demand);

@@ -15,6 +15,8 @@ namespace lamina {
 /// the caller's version and returns this, or null if its own version differs.
 struct CudaBackend {
   std::vector<DeviceInfo> (*devices)();
+  /// The GPU whose memory this is. Throws for any other address.
+  int (*device_holding)(const void* address);
   std::unique_ptr<Executor> (*make_executor)(int index, void* stream);
 };
 

@@ -18,6 +18,8 @@ namespace lamina {
 class Routine : public Interface {
  public:
   virtual void run(Index times) = 0;
+  /// Why it runs in a slower way than it should; empty if it does not.
+  [[nodiscard]] virtual std::string handicap() const { return {}; }
 };
 
 /// Carries blocks from the host to a device while the device works on the block before.

@@ -38,6 +38,7 @@ Json timing_json(const Timing& timing) {
 
 void print_json(const BenchmarkReport& report) {
   Json json = to_json(report.placement);
+  json["handicap"] = report.handicap.empty() ? Json() : Json(report.handicap);
   json["ceilings"] = {{"bytes_per_second", report.ceilings.bytes_per_second},
                       {"flops_per_second", report.ceilings.flops_per_second}};
   for (const Timing& part : report.parts) json["parts"].push_back(timing_json(part));
@@ -48,6 +49,7 @@ void print_json(const BenchmarkReport& report) {
 
 void print_table(const BenchmarkReport& report, Index batch_size) {
   const auto [bandwidth, peak] = report.ceilings;
+  if (!report.handicap.empty()) fmt::print("warning   {}\n", report.handicap);
   fmt::print("device    {}\nceilings  {:.1f} GB/s from memory, {:.1f} GFLOP/s\n\n",
              describe(report.placement), bandwidth / 1e9, peak / 1e9);
   fmt::print("{:<42}{:>11}{:>12}{:>9}{:>10}{:>14}\n", "", "us", "rows/s", "GB/s", "GFLOP/s",
@@ -66,7 +68,8 @@ void print_table(const BenchmarkReport& report, Index batch_size) {
   print_row(report.training_step);
   print_row(report.inference_step);
   fmt::print(
-      "\nEach part is timed alone, so one that fits in a cache can pass the memory's rate.\n");
+      "\nEach part is timed alone, so one that fits in a cache can pass the memory's rate.\n"
+      "FLOPs count every term, so a CPU product that skips zeros can pass the peak.\n");
 }
 
 void run_bench(const BenchSettings& s) {

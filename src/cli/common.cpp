@@ -43,8 +43,13 @@ void add_json_flag(CLI::App& app, bool& json) {
   app.add_flag("--json", json, "Print one JSON object, and nothing else, on standard output");
 }
 
-void check_writable(const std::filesystem::path& path) {
+void check_writable(const std::filesystem::path& path, const std::vector<std::string>& inputs) {
   namespace fs = std::filesystem;
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (fs::equivalent(path, input, absent))
+      refuse("cannot write {}: it is also an input", path.string());
+  }
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   if (fs::is_directory(path)) refuse("cannot write {}: it is a folder", path.string());
   if (!fs::is_directory(folder))

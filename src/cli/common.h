@@ -88,8 +88,8 @@ struct Hardware {
 
 void add_json_flag(CLI::App& app, bool& json);
 
-/// Refuses, before any work, a path that could not be written.
-void check_writable(const std::filesystem::path& path);
+/// Refuses, before any work, a path that could not be written or that is one of the inputs.
+void check_writable(const std::filesystem::path& path, const std::vector<std::string>& inputs);
 
 std::string describe(const Placement& placement);
 std::string describe(const Metrics& metrics);

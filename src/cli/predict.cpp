@@ -7,6 +7,7 @@
 
 #include "commands.h"
 #include "common.h"
+#include "inputs.h"
 
 namespace lamina::cli {
 namespace {
@@ -80,10 +81,10 @@ void write_out(const std::string& path, std::string_view heading, const Matrix& 
 }
 
 void predict(const PredictSettings& s) {
-  if (!s.out.empty()) check_writable(s.out);
+  if (!s.out.empty()) check_writable(s.out, {s.model, s.data});
   const Model model = Model::load(s.model);
   Predictor predictor = predictor_for(model, s.hardware);
-  const Matrix features = read_features(s.data).values;
+  const Matrix features = features_for(model, s.data);
   if (s.probabilities) {
     write_out(s.out, "probability", predictor.probabilities(features));
   } else if (model.loss() && classifies(*model.loss())) {
@@ -95,9 +96,11 @@ void predict(const PredictSettings& s) {
 }
 
 void eval(const PredictSettings& s) {
-  Predictor predictor = predictor_for(Model::load(s.model), s.hardware);
-  const Dataset data = {read_features(s.data).values, read_targets(s.labels).values,
-                        s.weights.empty() ? Matrix() : read_targets(s.weights).values};
+  const Model model = Model::load(s.model);
+  Predictor predictor = predictor_for(model, s.hardware);
+  const Dataset data = {features_for(model, s.data),
+                        targets_for(model.loss().value_or(MSE{}), read_targets(s.labels).values),
+                        weights_from(s.weights)};
   const Metrics metrics = predictor.evaluate(data);
   fmt::print(stderr, "device   {}\n", describe(*predictor.placement()));
   if (s.json) {

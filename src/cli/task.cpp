@@ -4,6 +4,9 @@
 #include <cmath>
 #include <set>
 
+#include "common.h"
+#include "inputs.h"
+
 namespace lamina::cli {
 namespace {
 
@@ -14,18 +17,23 @@ bool is_binary(const Matrix& targets) {
                              [](float value) { return value == 0 || value == 1; });
 }
 
-/// Whole numbers that repeat: a few different ones or, stored as integers, all from 0 or 1 up.
+/// Whole numbers from 0 up that repeat: a few small ones or, stored as integers, many with no gaps.
 bool looks_like_labels(const Array& targets) {
   constexpr std::size_t few = 20;
-  if (targets.values.cols() != 1) return false;
+  constexpr float small = 32;
   std::set<float> distinct;
   for (const float value : targets.values.values()) {
     if (value != std::floor(value) || std::abs(value) >= most_guessed_classes) return false;
     distinct.insert(value);
   }
-  if (distinct.empty() || 2 * std::ssize(distinct) > targets.values.rows()) return false;
-  const bool gapless = static_cast<float>(distinct.size()) >= *distinct.rbegin();
-  return distinct.size() <= few || (targets.integral && gapless);
+  if (distinct == std::set<float>{-1, 1}) {
+    refuse("the targets are -1 and 1: make them 0 and 1 to classify, or pass --task regression");
+  }
+  if (distinct.empty() || *distinct.begin() < 0 || 2 * std::ssize(distinct) > targets.values.rows())
+    return false;
+  const float largest = *distinct.rbegin();
+  return (distinct.size() <= few && largest < small) ||
+         (targets.integral && static_cast<float>(distinct.size()) >= largest);
 }
 
 bool ends_in_one_output(const std::string& text) {
@@ -39,6 +47,7 @@ bool ends_in_one_output(const std::string& text) {
 }  // namespace
 
 Loss usual_loss(const Array& targets, const std::string& task, const std::string& layers) {
+  if (task != "regression" && is_one_hot(targets.values)) return CrossEntropy{};
   if (task == "regression") return MSE{};
   const bool asked = task == "classification";
   if (targets.values.cols() > 1 || ends_in_one_output(layers)) {
@@ -49,7 +58,7 @@ Loss usual_loss(const Array& targets, const std::string& task, const std::string
 }
 
 Index outputs_for(const Loss& loss, MatrixView targets) {
-  if (!std::holds_alternative<CrossEntropy>(loss)) return targets.cols;
+  if (!std::holds_alternative<CrossEntropy>(loss) || targets.cols > 1) return targets.cols;
   // Labels that name no class are left for the trainer to refuse by row.
   constexpr float most_classes = 1 << 20;
   float largest = 1;

@@ -5,6 +5,7 @@
 
 #include "commands.h"
 #include "common.h"
+#include "inputs.h"
 #include "progress.h"
 #include "recipe.h"
 #include "task.h"
@@ -61,7 +62,7 @@ void declare_data(CLI::App& app, TrainSettings& s) {
       ->transform(CLI::IsMember({"classification", "regression"}, CLI::ignore_case))
       ->group("Data");
   app.add_option("--scale", s.scale,
-                 "Standardise features and regression targets [standard; none for IDX]")
+                 "Standardise features and regression targets [standard; none for IDX pixels]")
       ->transform(CLI::IsMember({"standard", "none"}, CLI::ignore_case))
       ->group("Data");
 }
@@ -125,7 +126,8 @@ FitOptions fit_options(const TrainSettings& s) {
 }
 
 Loss choose_loss(const TrainSettings& s, const Array& targets) {
-  Loss loss = s.loss.build(usual_loss(targets, s.task, s.network.layers));
+  Loss loss =
+      s.loss.build(s.loss.name.empty() ? usual_loss(targets, s.task, s.network.layers) : MSE{});
   if (!s.task.empty() && classifies(loss) != (s.task == "classification")) {
     refuse("--loss {} is not for --task {}", name(loss), s.task);
   }
@@ -134,30 +136,35 @@ Loss choose_loss(const TrainSettings& s, const Array& targets) {
 
 /// Starting weights expect the scaling that they were trained with: lamina's own files hold it,
 /// and for any other the data must come as they expect it.
-void scale_as_before(Model& model, const std::string& init) {
+void scale_as_before(Model& model, const std::string& init, const Loss& loss) {
   try {
     const Model before = Model::load(init);
-    model.set_scaling(before.feature_scaling(), before.target_scaling());
+    model.set_scaling(before.feature_scaling(),
+                      classifies(loss) ? Scaling{} : before.target_scaling());
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its tensors loaded, so it is another's.
   }
 }
 
-void choose_scaling(const TrainSettings& s, FileFormat format, const Loss& loss,
-                    const DataView& train, Model& model) {
+void choose_scaling(const TrainSettings& s, bool pixels, const Loss& loss, const DataView& train,
+                    Model& model) {
   if (s.scale.empty() && !s.init.empty()) {
-    scale_as_before(model, s.init);
-  } else if (s.scale == "standard" || (s.scale.empty() && format != FileFormat::idx)) {
-    model.set_scaling(standard_scaling(train.features),
-                      classifies(loss) ? Scaling{} : standard_scaling(train.targets));
+    scale_as_before(model, s.init, loss);
+  } else if (s.scale == "standard" || (s.scale.empty() && !pixels)) {
+    model.set_scaling(
+        standard_scaling(train.features, train.weights),
+        classifies(loss) ? Scaling{} : standard_scaling(train.targets, train.weights));
   }
 }
 
-std::optional<Dataset> read_checked(const std::string& features, const std::string& targets,
-                                    const Trainer& trainer) {
-  if (features.empty()) return std::nullopt;
-  Dataset data = {read_features(features).values, read_targets(targets).values};
-  trainer.check(data, features);
-  return data;
+std::string pair_name(const std::string& features, const std::string& targets) {
+  return fmt::format("{} with {}", features, targets);
+}
+
+void warn_of_squashed_logits(const Model& model, const Loss& loss) {
+  const auto* last = std::get_if<Activation>(&model.layers().back());
+  if (!classifies(loss) || last == nullptr || last->kind == ActivationKind::identity) return;
+  fmt::print(stderr, "warning  {} takes logits, but the network ends in {}; leave that out\n",
+             name(loss), to_string({*last}));
 }
 
 History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, FitOptions options) {
@@ -211,20 +218,28 @@ void train(const TrainSettings& s) {
       s.hardware.device(), s.hardware.precision(),
       s.hardware.path(),   s.seed,
       s.clip_norm,         numbers<Index>(s.freeze, "--freeze")};
-  if (!s.out.empty()) check_writable(s.out);
+  if (!s.out.empty())
+    check_writable(s.out, {s.data, s.labels, s.weights, s.validation_data, s.validation_labels,
+                           s.test_data, s.test_labels});
 
   Array targets = read_targets(s.labels);
   const Loss loss = choose_loss(s, targets);
   Array features = read_features(s.data);
-  Dataset data = {std::move(features.values), std::move(targets.values),
-                  s.weights.empty() ? Matrix() : read_targets(s.weights).values};
-  Model model = s.network.build(data.features.cols(), outputs_for(loss, data.targets), s.seed);
+  Model model = s.network.build(features.values.cols(), outputs_for(loss, targets.values), s.seed);
   if (!s.init.empty()) model.load_tensors(s.init);
+  note_byte_scale(model, features);
+  Dataset data = {std::move(features.values), targets_for(loss, std::move(targets.values)),
+                  weights_from(s.weights)};
   Trainer trainer(model, loss, optimizer, trainer_options);
-  trainer.check(data, s.data);
-  const std::optional<Dataset> validation =
-      read_checked(s.validation_data, s.validation_labels, trainer);
-  const std::optional<Dataset> test = read_checked(s.test_data, s.test_labels, trainer);
+  trainer.check(data, pair_name(s.data, s.labels));
+  const auto read_more = [&](const std::string& x, const std::string& y) -> std::optional<Dataset> {
+    if (x.empty()) return std::nullopt;
+    Dataset more = {features_for(model, x), targets_for(loss, read_targets(y).values)};
+    trainer.check(more, pair_name(x, y));
+    return more;
+  };
+  const std::optional<Dataset> validation = read_more(s.validation_data, s.validation_labels);
+  const std::optional<Dataset> test = read_more(s.test_data, s.test_labels);
 
   DataView rows = data;
   if (validation) options.validation = *validation;
@@ -234,8 +249,9 @@ void train(const TrainSettings& s) {
     rows = split.train;
     options.validation = split.validation;
   }
-  choose_scaling(s, features.format, loss, rows, model);
+  choose_scaling(s, features.pixels, loss, rows, model);
 
+  warn_of_squashed_logits(model, loss);
   const History history = fit_aloud(trainer, model, rows, options);
   Scores scores = {{"train", trainer.evaluate(rows)}};
   if (!std::isfinite(scores.front().second.loss)) {

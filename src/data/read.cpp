@@ -15,8 +15,9 @@ namespace {
   refuse(path, "looks like {}; only IDX and NPY files, plain or gzipped, are readable", contents);
 }
 
-Array read_body(InputStream& stream, const ArrayLayout& layout, FileFormat format) {
-  return {read_values(stream, layout), format, is_integral(layout.encoding.type)};
+Array read_body(InputStream& stream, const ArrayLayout& layout) {
+  return {read_values(stream, layout), layout.encoding.type == ElementType::pixel,
+          is_integral(layout.encoding.type)};
 }
 
 Array read_array(const std::filesystem::path& path, ElementType idx_bytes) {
@@ -27,10 +28,10 @@ Array read_array(const std::filesystem::path& path, ElementType idx_bytes) {
   const std::string magic = stream.read_up_to(4);
   if (auto layout = read_idx_header(stream, magic)) {
     if (layout->encoding.type == ElementType::u8) layout->encoding.type = idx_bytes;
-    return read_body(stream, *layout, FileFormat::idx);
+    return read_body(stream, *layout);
   }
   if (const auto layout = read_npy_header(stream, magic)) {
-    return read_body(stream, *layout, FileFormat::npy);
+    return read_body(stream, *layout);
   }
   if (magic.size() < 4) stream.finish();  // Gzip data that is cut short is not an empty file.
   refuse_format(path, guess_contents(magic + stream.read_up_to(256)));

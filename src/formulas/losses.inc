@@ -3,7 +3,7 @@
 template <class V>
 struct LossTerm {
   V loss;   ///< In the target's own units.
-  V slope;  ///< With respect to the output.
+  V slope;  ///< With respect to the output, of the loss in the scaled units that it learns in.
   V score;  ///< The squared error in the target's own units, or 1 for a right answer.
 };
 
@@ -31,7 +31,7 @@ LAMINA_FORMULA LossTerm<V> loss_term(LossRule rule, V output, V target, V column
   if (rule.kind == LossKind::l1) return {distance, sign, square};
   const V delta = rule.delta;
   return {select(distance < delta, 0.5f * square, delta * (distance - 0.5f * delta)),
-          select(abs(error) < delta, error, delta * sign), square};
+          select(distance < delta, error, delta / column * sign), square};
 }
 
 /// Cross-entropy within one row. With t the classes' weighted and smoothed targets, the loss is

@@ -26,7 +26,7 @@ BenchmarkReport benchmark(const Model& model, const BenchmarkOptions& options) {
   require(options.seconds > 0 && options.seconds <= 3600, "cannot time things for {} seconds each",
           options.seconds);
   StepTimer timer(model, options);
-  BenchmarkReport report = {timer.placement(), timer.ceilings(), {}, {}, {}};
+  BenchmarkReport report = {timer.placement(), timer.handicap(), timer.ceilings(), {}, {}, {}};
   report.training_step = measure(timer.training_step(), 4 * options.seconds);
   report.inference_step = measure(timer.inference_step(), options.seconds);
   for (std::size_t part = 0, parts = timer.part_names().size(); part < parts; ++part) {

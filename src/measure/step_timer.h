@@ -25,6 +25,8 @@ class StepTimer {
     return engine_->executor().measure_ceilings(placement_.precision);
   }
 
+  [[nodiscard]] std::string handicap() { return engine_->handicap({Task::train, batch_rows_}); }
+
   // A subject is good until the next is asked for.
   Subject training_step();
   Subject inference_step();

@@ -31,6 +31,14 @@ void check_scaling(const Scaling& scaling, Index columns, std::string_view what)
   }
 }
 
+void copy_contents(ModelState& from, ModelState& to) {
+  to.replace_weights(from.weights());
+  to.feature_scaling = from.feature_scaling;
+  to.target_scaling = from.target_scaling;
+  to.loss = from.loss;
+  to.notes = from.notes;
+}
+
 }  // namespace
 
 Model::Model(Index inputs, std::vector<Layer> layers, const Initializer& initializer) {
@@ -41,13 +49,22 @@ Model::Model(Index inputs, std::vector<Layer> layers, const Initializer& initial
 }
 
 Model::Model(const Model& other)
-    : state_(std::make_shared<ModelState>(other.state_->graph, other.state_->weights())) {
-  state_->feature_scaling = other.feature_scaling();
-  state_->target_scaling = other.target_scaling();
-  state_->loss = other.loss();
+    : state_(std::make_shared<ModelState>(other.state_->graph, Weights())) {
+  copy_contents(*other.state_, *state_);
 }
 
-Model& Model::operator=(const Model& other) { return *this = Model(other); }
+Model& Model::operator=(Model other) {
+  // A model that is moved takes its own trainers along, so those come first.
+  const bool keeps_trainers = state_.use_count() > 1 && other.state_.use_count() == 1 &&
+                              inputs() == other.inputs() &&
+                              to_string(layers()) == to_string(other.layers());
+  if (keeps_trainers) {
+    copy_contents(*other.state_, *state_);
+  } else {
+    state_ = std::move(other.state_);
+  }
+  return *this;
+}
 
 Index Model::inputs() const { return state_->graph.inputs(); }
 Index Model::outputs() const { return state_->graph.outputs(); }
@@ -56,6 +73,8 @@ Index Model::parameter_count() const { return state_->graph.parameter_count(); }
 const Scaling& Model::feature_scaling() const { return state_->feature_scaling; }
 const Scaling& Model::target_scaling() const { return state_->target_scaling; }
 const std::optional<Loss>& Model::loss() const { return state_->loss; }
+std::map<std::string, std::string>& Model::notes() { return state_->notes; }
+const std::map<std::string, std::string>& Model::notes() const { return state_->notes; }
 
 std::vector<Tensor> Model::tensors() const {
   const Weights& weights = state_->weights();

@@ -114,14 +114,16 @@ void Model::save(const std::filesystem::path& path) const {
     fail(ErrorKind::diverged, "{} was not written: tensor {} is not finite", path.string(),
          state_->graph.tensors()[*bad].name());
   }
-  const json description = {{"inputs", inputs()},
-                            {"layers", to_string(layers())},
-                            {"loss", loss() ? loss_to_json(*loss()) : json()},
-                            {"feature_scaling", scaling_to_json(feature_scaling())},
-                            {"target_scaling", scaling_to_json(target_scaling())}};
+  json description = {{"inputs", inputs()},
+                      {"layers", to_string(layers())},
+                      {"loss", loss() ? loss_to_json(*loss()) : json()},
+                      {"feature_scaling", scaling_to_json(feature_scaling())},
+                      {"target_scaling", scaling_to_json(target_scaling())}};
+  if (!notes().empty()) description["notes"] = notes();
   io::write_safetensors(
       path, {tensors(),
-             {{version_key, std::to_string(format_version)}, {model_key, description.dump()}}});
+             {{version_key, std::to_string(format_version)},
+              {model_key, description.dump(-1, ' ', false, json::error_handler_t::replace)}}});
 }
 
 Model Model::load(const std::filesystem::path& path) {
@@ -137,6 +139,7 @@ Model Model::load(const std::filesystem::path& path) {
     if (const json& loss = description.at("loss"); !loss.is_null()) {
       model.state_->loss = loss_from_json(loss);
     }
+    if (description.contains("notes")) description["notes"].get_to(model.notes());
     return model;
   });
 }

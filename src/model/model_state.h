@@ -33,6 +33,7 @@ struct ModelState {
   Scaling feature_scaling;
   Scaling target_scaling;
   std::optional<Loss> loss;
+  std::map<std::string, std::string> notes;
   /// Grows whenever the weights or the scalings change.
   std::uint64_t revision = 0;
 

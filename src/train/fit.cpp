@@ -34,23 +34,22 @@ Pass batches_of(const Graph& graph, Index rows, Index batch_size) {
   return pass;
 }
 
-void fail_diverged(const Session& session, std::string_view when, double rate,
+void fail_diverged(const Session& session, std::string_view how, double rate,
                    const DataView& data) {
   constexpr float large_feature = 100;
   const float largest = check_finite(data, "the training data");
   std::string cause =
-      fmt::format("the learning rate, {:g}, is too high; lower it or clip the gradients", rate);
-  if (largest > large_feature && session.model().feature_scaling.empty()) {
-    cause = fmt::format(
-        "the features reach {:g}; standardise them, or lower the learning rate from {:g}", largest,
-        rate);
-  }
-  fail(ErrorKind::diverged,
-       "training diverged {}: the loss or the weights are no longer finite. Most likely {}{}", when,
-       cause,
-       session.job().precision == Precision::fp16
-           ? ". fp16 also overflows at 65504, where bf16 does not"
-           : "");
+      largest > large_feature && session.model().feature_scaling.empty()
+          ? fmt::format(
+                "the features reach {:g}; standardise them, or lower the learning rate from {:g}",
+                largest, rate)
+          : fmt::format("the learning rate, {:g}, is too high; lower it or clip the gradients",
+                        rate);
+  if (data.rows() == 0 || data.features.memory != Memory::host)
+    cause += ". Or the data holds a NaN or an infinity";
+  if (session.job().precision == Precision::fp16)
+    cause += ". fp16 also overflows at 65504, where bf16 does not";
+  fail(ErrorKind::diverged, "training diverged {}. Most likely {}", how, cause);
 }
 
 Fit::Fit(Session& session, Odometer& odometer, double rate, const DataView& train,
@@ -64,6 +63,7 @@ Fit::Fit(Session& session, Odometer& odometer, double rate, const DataView& trai
                  options.epochs * pass_.batches) {
   session.engine(train.features, passes_in_a_step * static_cast<double>(options.epochs));
   if (options.validation) session.engine(options.validation->features);
+  start_ = session.model().weights();
 }
 
 History Fit::run() {
@@ -77,7 +77,8 @@ History Fit::run() {
       options_.validation ? std::optional(hold(*options_.validation)) : std::nullopt;
   engine.set_rate(scheduler_.plan(), odometer_.steps);
 
-  double lap_start = 0;
+  const double startup = session_.take_startup_seconds();
+  double lap_start = -startup;
   for (Index number = 1; number <= options_.epochs; ++number) {
     Epoch& epoch = history_.epochs.emplace_back(run_epoch(number, train, validation));
     const bool stop = options_.patience > 0 && remember_if_best(epoch);
@@ -89,7 +90,8 @@ History Fit::run() {
     if (options_.on_epoch) options_.on_epoch(epoch);
     if (stop) break;
   }
-  finish();
+  finish(train.variance);
+  history_.seconds = startup + watch_.seconds();
   return std::move(history_);
 }
 
@@ -128,7 +130,23 @@ bool Fit::remember_if_best(const Epoch& epoch) {
   return epoch.number - best >= options_.patience;
 }
 
-void Fit::finish() {
+// Adam's steps are bounded, so with it a run can blow up and yet stay finite. A huge loss alone
+// does not show that, since unscaled data can start with one.
+bool Fit::has_exploded(std::optional<double> variance) {
+  constexpr double growth = 1e6;
+  const Metrics& kept = history_.epochs[history_.kept_epoch - 1].train;
+  if (kept.mse.value_or(kept.loss) <= growth * variance.value_or(1)) return false;
+  const auto loss_with = [&](const Weights& weights) {
+    Engine& engine = session_.engine();
+    engine.set_weights(weights);
+    const Totals totals = engine.score(train_);
+    return totals.loss / totals.divisor;
+  };
+  const double at_start = loss_with(start_);
+  return loss_with(session_.model().weights()) > growth * std::max(at_start, 1.0);
+}
+
+void Fit::finish(std::optional<double> variance) {
   ModelState& model = session_.model();
   if (options_.patience > 0) {
     model.replace_weights(std::move(best_weights_));
@@ -136,12 +154,13 @@ void Fit::finish() {
     history_.kept_epoch = std::ssize(history_.epochs);
   }
   if (first_non_finite(model.weights())) diverged(history_.epochs[history_.kept_epoch - 1]);
-  history_.seconds = watch_.seconds();
+  if (has_exploded(variance))
+    diverged(history_.epochs[history_.kept_epoch - 1], "the loss has grown over a millionfold");
 }
 
-void Fit::diverged(const Epoch& epoch) const {
+void Fit::diverged(const Epoch& epoch, std::string_view sign) const {
   if (options_.validation) check_finite(*options_.validation, "the validation data");
-  fail_diverged(session_, fmt::format("in epoch {}", epoch.number), epoch.rate, train_);
+  fail_diverged(session_, fmt::format("in epoch {}: {}", epoch.number, sign), epoch.rate, train_);
 }
 
 }  // namespace lamina

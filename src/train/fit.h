@@ -19,8 +19,8 @@ struct Odometer {
 /// Splits rows into batches, and refuses a batch that BatchNorm could not standardise.
 Pass batches_of(const Graph& graph, Index rows, Index batch_size);
 
-/// Throws for a loss or weights that are not finite, with the likeliest cause. `data` may be empty.
-[[noreturn]] void fail_diverged(const Session& session, std::string_view when, double rate,
+/// Throws for a run that has diverged, with the likeliest cause. `data` may be empty.
+[[noreturn]] void fail_diverged(const Session& session, std::string_view how, double rate,
                                 const DataView& data);
 
 /// One call of Trainer::fit.
@@ -31,6 +31,8 @@ class Fit {
       const FitOptions& options);
 
   History run();
+  /// Gives the model back the weights that it started with.
+  void undo() { session_.model().replace_weights(std::move(start_)); }
 
  private:
   struct Scored {
@@ -41,8 +43,10 @@ class Fit {
   Epoch run_epoch(Index number, const Scored& train, const std::optional<Scored>& validation);
   /// Returns whether patience has run out.
   bool remember_if_best(const Epoch& epoch);
-  void finish();
-  [[noreturn]] void diverged(const Epoch& epoch) const;
+  [[nodiscard]] bool has_exploded(std::optional<double> variance);
+  void finish(std::optional<double> variance);
+  [[noreturn]] void diverged(
+      const Epoch& epoch, std::string_view sign = "the loss or the weights are not finite") const;
 
   Stopwatch watch_;
   Session& session_;
@@ -52,6 +56,7 @@ class Fit {
   Pass pass_;
   Scheduler scheduler_;
   History history_;
+  Weights start_;
   Weights best_weights_;
 };
 

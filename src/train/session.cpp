@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "base/stopwatch.h"
 #include "train/data_checks.h"
 
 namespace lamina {
@@ -13,7 +14,7 @@ Session::Session(std::shared_ptr<ModelState> model, Job job, Device device)
     : model_(std::move(model)), job_(std::move(job)), device_(device) {
   validate(job_);
   // A device that was named is opened now, so that its absence is reported at once.
-  if (device.kind != Device::Kind::automatic) engine();
+  if (device.kind != Device::Kind::automatic) startup_seconds_ = seconds_of([&] { engine(); });
 }
 
 Session::~Session() {
@@ -31,11 +32,11 @@ Engine& Session::engine(MatrixView features, double passes) {
   if (!engine_) {
     const double flops = 2 * passes * static_cast<double>(features.rows) *
                          static_cast<double>(job_.graph.parameter_count());
-    OpenEngine opened = open_engine(job_, device_, {flops, features.memory});
+    OpenEngine opened = open_engine(job_, device_, {flops, features});
     engine_ = std::move(opened.engine);
     placement_ = std::move(opened.placement);
   }
-  require_reach(placement_->device, features.memory);
+  require_reach(placement_->device, features);
   if (is_current()) return *engine_;
 
   require(model_->target_scaling.empty() || !classifies(job_.loss),
@@ -83,7 +84,9 @@ Metrics Session::metrics(const Totals& totals, std::optional<double> variance) c
 std::optional<double> Session::target_variance(const DataView& data) const {
   const MatrixView targets = data.targets;
   if (classifies(job_.loss) || targets.memory != Memory::host) return std::nullopt;
-  // Around the first row, so that constant targets give exactly 0 and large ones lose nothing.
+  // Around a row that counts, so that constant targets give exactly 0 and large ones lose nothing.
+  Index origin = 0;
+  while (origin + 1 < data.weights.rows && data.weights(origin, 0) == 0) ++origin;
   std::vector<double> sums(targets.cols);
   double squares = 0;
   double total_weight = 0;
@@ -92,7 +95,7 @@ std::optional<double> Session::target_variance(const DataView& data) const {
     double row_squares = 0;
 #pragma omp simd reduction(+ : row_squares)
     for (Index col = 0; col < targets.cols; ++col) {
-      const double gap = double{targets(row, col)} - targets(0, col);
+      const double gap = double{targets(row, col)} - targets(origin, col);
       sums[col] += weight * gap;
       row_squares += gap * gap;
     }

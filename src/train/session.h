@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "backend/backends.h"
 #include "lamina/metrics.h"
@@ -25,6 +26,9 @@ class Session {
   /// `passes` forward passes over `features`.
   Engine& engine(MatrixView features = {}, double passes = 1);
 
+  /// The time that the constructor spent on the device, for the first fit to count.
+  double take_startup_seconds() { return std::exchange(startup_seconds_, 0); }
+
   /// Says that the engine's weights are now newer than the model's.
   void weights_changed();
 
@@ -44,6 +48,7 @@ class Session {
   std::shared_ptr<ModelState> model_;
   Job job_;
   Device device_;
+  double startup_seconds_ = 0;
   std::unique_ptr<Engine> engine_;
   std::optional<Placement> placement_;
   std::optional<std::uint64_t> revision_;  // Of the model, when the engine last agreed with it.

@@ -29,7 +29,6 @@ class Trainer::Impl {
     require_not_fitting();
     Fit fit(session(), odometer_, rate_, train, options);
     if (std::exchange(unread_steps_, 0) > 0) static_cast<void>(session_.engine().take_totals());
-    Weights before = session_.model().weights();
     const std::optional<Loss> loss_before =
         std::exchange(session_.model().loss, session_.job().loss);
     engine_has_rate_ = false;
@@ -42,7 +41,7 @@ class Trainer::Impl {
       fitting_ = false;
       odometer_ = {};
       session_.abandon();
-      session_.model().replace_weights(std::move(before));
+      fit.undo();
       session_.model().loss = loss_before;
       throw;
     }
@@ -68,7 +67,9 @@ class Trainer::Impl {
     const Index first = odometer_.steps - std::exchange(unread_steps_, 0) + 1;
     const Metrics metrics = session_.metrics(session_.engine().take_totals(), std::nullopt);
     if (std::isfinite(metrics.loss)) return metrics;
-    fail_diverged(session_, fmt::format("in steps {} to {}", first, odometer_.steps), rate_, {});
+    fail_diverged(session_,
+                  fmt::format("in steps {} to {}: the loss is not finite", first, odometer_.steps),
+                  rate_, {});
   }
 
   std::vector<Tensor> gradients() {

@@ -17,8 +17,9 @@ using namespace reference;  // NOLINT(google-build-using-namespace)
 double size_of_sum(Index terms) { return std::sqrt(static_cast<double>(terms)); }
 
 /// A product's operand, and the values that the multipliers see. For tf32 those are made exact.
-Operand factor(Trial& trial, Index rows, Index cols, bool is_transposed) {
+Operand factor(Trial& trial, Index rows, Index cols, bool is_transposed, bool sparse = false) {
   Table values = is_transposed ? trial.random(cols, rows) : trial.random(rows, cols);
+  for (double& value : values.values) value = sparse && trial.dice.from(0, 2) > 0 ? 0 : value;
   if (trial.precision == Precision::tf32) {
     for (double& value : values.values) value = from_f16(to_f16(static_cast<float>(value)));
   }
@@ -31,13 +32,15 @@ Operand factor(Trial& trial, Index rows, Index cols, bool is_transposed) {
   return operand;
 }
 
-/// `weight_gradient` has the batch as its depth, and a float32 result.
-void gemm(Trial& trial, bool weight_gradient, bool transpose_b) {
-  const Index other = trial.dice.from(trial.rows > 1000 ? 17 : 1, 70);
+/// `weight_gradient` has the batch as its depth, and a float32 result. A `sparse` a is mostly
+/// zeros, as after a ReLU.
+void gemm(Trial& trial, bool weight_gradient, bool transpose_b, bool sparse) {
+  const Index other =
+      sparse ? trial.dice.from(100, 300) : trial.dice.from(trial.rows > 1000 ? 17 : 1, 70);
   const Index rows = weight_gradient ? other : trial.rows;
   const Index cols = transpose_b ? other : trial.cols;
   const Index depth = trial.rows * trial.cols * other / (rows * cols);
-  const Operand a = factor(trial, rows, depth, weight_gradient);
+  const Operand a = factor(trial, rows, depth, weight_gradient, sparse);
   const Operand b = factor(trial, depth, cols, transpose_b);
   const View c = trial.blank(rows, cols, weight_gradient ? Element::f32 : trial.element);
   trial.expect_flat("c", c, product(a.values, b.values), size_of_sum(depth));
@@ -193,16 +196,23 @@ void batch_norm(Trial& trial, bool training) {
 
 std::vector<Check> layer_checks() {
   std::vector<Check> checks = {
-      {"linear forward", [](Trial& trial) { gemm(trial, false, true); }, true, true},
       {"linear with bias", gemm_with_bias, false, true},
-      {"linear input gradient", [](Trial& trial) { gemm(trial, false, false); }, true, true},
-      {"linear weight gradient", [](Trial& trial) { gemm(trial, true, false); }, true, true},
       {"dropout", [](Trial& trial) { pointwise(trial, {}, true); }, true},
       {"dropout gradient", [](Trial& trial) { pointwise_gradient(trial, {}, true); }, true},
       {"layernorm", layer_norm, true},
       {"batchnorm training", [](Trial& trial) { batch_norm(trial, true); }, true},
       {"batchnorm inference", [](Trial& trial) { batch_norm(trial, false); }},
   };
+  for (const bool sparse : {false, true}) {
+    const auto add = [&](std::string_view pass, bool weight_gradient, bool transpose_b) {
+      checks.push_back({fmt::format("{} {}", sparse ? "sparse" : "linear", pass),
+                        [=](Trial& trial) { gemm(trial, weight_gradient, transpose_b, sparse); },
+                        !sparse, true});
+    };
+    add("forward", false, true);
+    add("input gradient", false, false);
+    add("weight gradient", true, false);
+  }
   for (const ActivationEntry& entry : activation_table) {
     const auto varied = [entry](Trial& trial) {
       return Activation{entry.standard.kind,

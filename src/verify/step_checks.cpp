@@ -109,7 +109,8 @@ void loss(Trial& trial, LossKind kind, bool trains) {
   const Operand columns = trial.vector(
       classifies(loss) ? Table{1, std::ssize(weights), {weights.begin(), weights.end()}} : units);
 
-  const Table logits = plus(outputs.values, bias.values);
+  const LossResult result = compute_loss(loss, times(plus(outputs.values, bias.values), units),
+                                         times(targets.values, units), row_weights.values);
   ComputeLoss op = {loss_rule(loss, trial.cols),
                     outputs.view,
                     targets.view,
@@ -121,7 +122,7 @@ void loss(Trial& trial, LossKind kind, bool trains) {
   if (trains) {
     // With a loss scale the gradient is near 1, and errors show. The random fits go without one.
     constexpr double scale = 0.5;
-    Table want = compute_loss(loss, logits, targets.values, row_weights.values).gradient;
+    Table want = in_scaled_units(loss, result.gradient, units);
     for (double& value : want.values)
       value *= scale * static_cast<double>(trial.rows * (labels ? 1 : trial.cols));
     const Operand sums = bias.view ? trial.blank_vector(trial.cols) : Operand{};
@@ -142,10 +143,7 @@ void loss(Trial& trial, LossKind kind, bool trains) {
   }
   ops.emplace_back(op);
   trial.run(ops);
-  compare_totals(
-      trial, op.totals,
-      compute_loss(loss, times(logits, units), times(targets.values, units), row_weights.values)
-          .totals);
+  compare_totals(trial, op.totals, result.totals);
 }
 
 void outputs(Trial& trial) {

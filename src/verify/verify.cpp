@@ -19,6 +19,7 @@ constexpr auto shapes = std::to_array<Shape>({{1, 1},
                                               {131, 33},
                                               {3, 259},
                                               {600, 5},
+                                              {530, 270},
                                               {257, 70},
                                               {19, 1030}});
 constexpr Shape large_shape = {17'000, 129};

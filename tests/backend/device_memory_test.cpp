@@ -92,6 +92,11 @@ TEST_F(CudaMemory, ViewsOfDeviceMemoryGiveTheBitsOfHostData) {
   EXPECT_THAT([&] { train(on_gpu, Device::cpu()); },
               FailsWith(ErrorKind::invalid_argument, "device memory"));
 
+  DataView not_on_gpu = data;
+  not_on_gpu.features.memory = not_on_gpu.targets.memory = Memory::device;
+  EXPECT_THAT([&] { train(not_on_gpu, Device::cuda()); },
+              FailsWith(ErrorKind::invalid_argument, "no GPU can read it"));
+
   const DataView mislabelled = {on_gpu.features, upload(filled(50, 1, 3))};
   EXPECT_THAT([&] { train(mislabelled, Device::cuda()); },
               FailsWith(ErrorKind::invalid_argument, "50 labels", "0 to 2"));

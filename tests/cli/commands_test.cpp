@@ -109,6 +109,8 @@ TEST_P(Bench, TimesEachPartBesideTheCeilings) {
   EXPECT_GT(report["ceilings"]["flops_per_second"], 0);
   EXPECT_GT(report["ceilings"]["bytes_per_second"], 0);
   EXPECT_EQ(report["training_step"]["flops"], 2 * 16 * (2 * 6 * 8 + 3 * 8 * 4));
+  EXPECT_EQ(report["handicap"].is_null(), report["hardware"] != "emulated GPU")
+      << report["handicap"];
   EXPECT_EQ(report["parts"].size(), 10);
   for (const auto& part : report["parts"]) EXPECT_GT(part["seconds"], 0) << part;
 }
@@ -154,7 +156,8 @@ TEST_F(CommandLine, RefusesBadOptions) {
 TEST_F(CommandLine, RefusesBadFiles) {
   expect_refused("--layers 8,relu,2", "has label 2, but the model has 2 outputs");
   folder.put("wide.npy", noise(40, 5));
-  expect_refused("--test wide.npy --test-labels y.npy", "takes 4 features, but wide.npy has 5");
+  expect_refused("--test wide.npy --test-labels y.npy",
+                 "takes 4 features, but wide.npy with y.npy has 5");
   folder.put("new_class.npy", filled(40, 1, 3));
   expect_refused("--test x.npy --test-labels new_class.npy", "has label 3");
   expect_refused("--init x.npy", "x.npy");
@@ -196,6 +199,56 @@ TEST_F(CommandLine, GuessesTheLossFromTheTargets) {
   EXPECT_EQ(loss_for(noise(40, 1)), "mse");
   EXPECT_EQ(loss_for(noise(40, 2)), "mse");
   EXPECT_EQ(loss_for(filled(40, 2, 1)), "bce");
+  EXPECT_EQ(loss_for(filled(40, 1, 900)), "mse");
+  EXPECT_EQ(loss_for(filled(40, 1, -2)), "mse");
+}
+
+TEST_F(CommandLine, TakesOneHotRowsAsClasses) {
+  const Matrix labels = largest_feature(40, 4, 3).targets;
+  Matrix one_hot(40, 3);
+  for (Index row = 0; row < 40; ++row) one_hot(row, static_cast<Index>(labels(row, 0))) = 1;
+  folder.put("one_hot.npy", one_hot);
+  const auto result =
+      folder.run("train x.npy --labels one_hot.npy --epochs 2 --validation 0 --out m --json")
+          .json();
+  EXPECT_EQ(result["train"],
+            folder.run(train + std::string("--epochs 2 --validation 0 --json")).json()["train"]);
+  EXPECT_EQ(result["train"], folder.run("eval m x.npy --labels one_hot.npy --json").json());
+}
+
+TEST_F(CommandLine, ReadsTheSameBytesAlikeFromIdxAndNpy) {
+  std::vector<std::uint8_t> bytes(160);
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::uint8_t>(i * 37);
+  write_file(folder / "a", idx_bytes<std::uint8_t>({40, 4}, bytes));
+  write_file(folder / "b", npy_bytes<std::uint8_t>({40, 4}, bytes));
+  for (const std::string files : {"a --test b", "b --test a"}) {
+    const auto result =
+        folder
+            .run("train " + files +
+                 " --labels y.npy --test-labels y.npy --epochs 2 --validation 0 --out m --json")
+            .json();
+    EXPECT_EQ(result["test"], result["train"]);
+    EXPECT_EQ(folder.run("predict m a --proba").out, folder.run("predict m b --proba").out);
+  }
+}
+
+TEST_F(CommandLine, LeavesRowsOfWeightZeroOutOfTheScaling) {
+  Dataset data = {noise(40, 1), noise(40, 1), filled(40, 1, 1)};
+  data.targets(0, 0) = -1e9f;
+  data.weights(0, 0) = 0;
+  folder.put(data);
+  folder.put("w.npy", data.weights);
+  const std::string options =
+      "--row-weights w.npy --layers out --optimizer sgd --lr 0.3 --validation 0 --json";
+  EXPECT_GT(folder.run(train + options).json()["train"]["r2"], 0.9999);
+}
+
+TEST_F(CommandLine, NeverWritesOverItsInputs) {
+  const std::string before = read_file(folder / "x.npy");
+  EXPECT_THAT(folder.run(train + std::string("--out ./x.npy")), IsRefused("also an input"));
+  EXPECT_EQ(folder.run(train + std::string("--epochs 1 --out m")).status, 0);
+  EXPECT_THAT(folder.run("predict m x.npy --out m"), IsRefused("also an input"));
+  EXPECT_EQ(read_file(folder / "x.npy"), before);
 }
 
 TEST_F(CommandLine, VerifiesTheCpu) {

@@ -68,7 +68,7 @@ class Read : public ::testing::Test {
 TEST_F(Read, IdxImagesBecomeRowsOfPixels) {
   write_file(path, idx_bytes<std::uint8_t>({2, 1, 2}, {0, 51, 102, 255}));
   const Array images = read_features(path);
-  EXPECT_EQ(images.format, FileFormat::idx);
+  EXPECT_TRUE(images.pixels);
   EXPECT_TRUE(images.integral);
   EXPECT_EQ(images.values.rows(), 2);
   EXPECT_THAT(values_of(images), ElementsAre(0, 0.2f, 0.4f, 1));
@@ -98,7 +98,7 @@ TEST_F(Read, EveryNpyTypeInEitherByteOrder) {
 TEST_F(Read, EveryNpyVersion) {
   for (const char version : {'\1', '\2', '\3'}) {
     const Array array = read(npy_bytes<float>({1, 2}, {3, 4}, {.version = version}));
-    EXPECT_EQ(array.format, FileFormat::npy);
+    EXPECT_FALSE(array.pixels);
     EXPECT_THAT(values_of(array), ElementsAre(3, 4));
   }
   expect_refused(npy_bytes<float>({1}, {3}, {.version = 4}), "NPY version 4.0");

@@ -84,6 +84,12 @@ cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {
   return cudaSuccess;
 }
 
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
+  *attributes = {};
+  if (device_heap->holds(address, 1)) attributes->type = cudaMemoryTypeDevice;
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemsetAsync(void* start, int value, size_t size, cudaStream_t) {
   require_on_device(start, size);
   if (size > 0) std::memset(start, value, size);

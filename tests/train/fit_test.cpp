@@ -99,6 +99,29 @@ TEST_P(Fit, ThatDivergesNamesTheEpochAndTheCauseAndLeavesTheModelAlone) {
   EXPECT_EQ(values_of(model), Floats{0.5f});
 }
 
+TEST_P(Fit, ThatBlowsUpButStaysFiniteHasDivergedToo) {
+  const Dataset data = {noise(20, 3), noise(20, 1)};
+  Model model = sequential(3, {Linear{4}, Linear{1}});
+  EXPECT_THAT([&] { Trainer(model, MSE{}, Adam{1e4}, {device()}).fit(data, {3}); },
+              FailsWith(ErrorKind::diverged, "millionfold"));
+
+  // A loss that was huge from the start is no divergence.
+  model = one_weight(1e6f);
+  Trainer trainer(model, MSE{}, Adam{1}, {device()});
+  trainer.fit({Matrix{{1}}, Matrix{{0}}}, {2});
+  EXPECT_EQ(trainer.evaluate({Matrix{{1}}, Matrix{{999'998}}}).loss, 0);
+}
+
+TEST_P(Fit, TakesHubersDeltaInTheTargetsOwnUnits) {
+  // The scaled error is 5 and the scaled delta 2, which is then the gradient.
+  Model model = one_weight(0);
+  model.set_scaling({}, {{0}, {100}});
+  Trainer trainer(model, Huber{200}, SGD{1}, {device()});
+  trainer.step(Matrix{{1}}, Matrix{{500}});
+  EXPECT_FLOAT_EQ(trainer.take_metrics().loss, 200 * (500 - 100));
+  EXPECT_EQ(values_of(model), Floats{2});
+}
+
 TEST_P(Fit, BlamesTheCellWhenTheDataIsNotFinite) {
   Model model = sequential(3, {Linear{4}, Tanh{}, Linear{1}});
   Trainer trainer(model, MSE{}, SGD{}, {device()});
@@ -145,6 +168,10 @@ TEST_P(Fit, KeepsAModelAndItsTrainersInStep) {
   by_ones.step(data);
   EXPECT_EQ(values_of(*model), Floats{12});
   EXPECT_EQ(values_of(copy), Floats{1});
+
+  *model = copy;
+  by_ones.step(data);
+  EXPECT_EQ(values_of(*model), Floats{2});
 
   model->set_tensor("0.weight", Floats{50});
   by_ones.step(data);

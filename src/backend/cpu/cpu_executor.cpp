@@ -8,9 +8,8 @@
 #include <vector>
 
 #include "backend/cpu/ceilings.h"
-#include "backend/cpu/gemm_blocks.h"
 #include "backend/cpu/kernels.h"
-#include "backend/cpu/onednn.h"
+#include "backend/cpu/product.h"
 #include "base/host_memory.h"
 #include "base/overloaded.h"
 #include "base/philox.h"
@@ -30,14 +29,20 @@ int threads_worth_using(std::span<const Op> ops, int most) {
   return static_cast<int>(std::clamp<double>(shares, 1, most));
 }
 
-Index scratch_for(const Op& op) {
+/// An op, with a Product in the place of a Gemm.
+template <class... Ops>
+std::variant<std::conditional_t<std::is_same_v<Ops, Gemm>, Product, Ops>...> step_for(
+    std::variant<Ops...>);
+using Step = decltype(step_for(Op()));
+
+Index scratch_for(const Step& step) {
   const auto for_columns = [](const View& view) {
     return scratch_floats_per_column * round_up(view.cols, 4 * vector_padding);
   };
   return match(
-      op, [&](const PointwiseGradient& each) { return for_columns(each.dy); },
+      step, [&](const PointwiseGradient& each) { return for_columns(each.dy); },
       [&](const ComputeLoss& loss) { return for_columns(loss.outputs); },
-      [](const Gemm& gemm) { return scratch_floats(gemm); },
+      [](const Product& product) { return product.scratch_floats(); },
       [&](const auto& other) {
         if constexpr (requires { other.x; }) return for_columns(other.x);
         return vector_padding;
@@ -47,37 +52,33 @@ Index scratch_for(const Op& op) {
 /// One team runs all the repeats, and meets after each op.
 class TeamRoutine final : public Routine {
  public:
-  TeamRoutine(std::span<const Op> ops, int most_threads)
+  TeamRoutine(std::span<const Op> ops, int most_threads, SharedScratch& scratch)
       : threads_(threads_worth_using(ops, most_threads)) {
     for (const Op& op : ops) {
-      const auto* gemm = std::get_if<Gemm>(&op);
-      if (gemm != nullptr && suits_onednn(*gemm)) {
-        steps_.emplace_back(make_onednn_product(*gemm, threads_));
-      } else {
-        steps_.emplace_back(op);
-        scratch_floats_ = std::max(scratch_floats_, round_up(scratch_for(op), vector_padding));
-      }
+      const Step& step = steps_.emplace_back(match(
+          op, [&](const Gemm& gemm) { return Step(Product(gemm, threads_, scratch)); },
+          [](const auto& kernel) { return Step(kernel); }));
+      scratch_floats_ = std::max(scratch_floats_, round_up(scratch_for(step), vector_padding));
     }
-    scratch_ = Matrix(threads_, scratch_floats_);
+    scratch_ = scratch.at_least(threads_ * scratch_floats_ * Index{sizeof(float)});
   }
 
   void run(Index times) override {
-    run_team(threads_, scratch_.values().first(scratch_floats_), [&](const Worker& worker) {
+    const std::span first_scratch(static_cast<float*>(scratch_.get()), scratch_floats_);
+    run_team(threads_, first_scratch, [&](const Worker& worker) {
       for (Index time = 0; time < times; ++time) run_once(worker);
     });
     for (const Step& step : steps_) {
-      if (const auto* product = std::get_if<std::unique_ptr<Product>>(&step)) (*product)->report();
+      if (const auto* product = std::get_if<Product>(&step)) product->report();
     }
   }
 
  private:
-  using Step = std::variant<Op, std::unique_ptr<Product>>;
-
   void run_once(const Worker& worker) const {
     for (const Step& step : steps_) {
       match(
-          step, [&](const std::unique_ptr<Product>& product) { product->run(worker); },
-          [&](const Op& op) { match(op, [&](const auto& kernel) { cpu::run(kernel, worker); }); });
+          step, [&](const Product& product) { product.run(worker); },
+          [&](const auto& kernel) { cpu::run(kernel, worker); });
       worker.meet();
     }
   }
@@ -85,7 +86,7 @@ class TeamRoutine final : public Routine {
   int threads_;
   std::vector<Step> steps_;
   Index scratch_floats_ = 0;
-  Matrix scratch_;
+  std::shared_ptr<void> scratch_;
 };
 
 class CpuExecutor final : public Executor {
@@ -128,7 +129,7 @@ class CpuExecutor final : public Executor {
   std::unique_ptr<Conveyor> conveyor(Index /*floats*/) override { return nullptr; }
 
   std::unique_ptr<Routine> compile(std::span<const Op> ops, Index /*repeats*/) override {
-    return std::make_unique<TeamRoutine>(ops, threads_);
+    return std::make_unique<TeamRoutine>(ops, threads_, scratch_);
   }
 
   double time(const std::function<void()>& queue) override { return seconds_of(queue); }
@@ -149,6 +150,7 @@ class CpuExecutor final : public Executor {
  private:
   int threads_;
   Capabilities capabilities_;
+  SharedScratch scratch_;
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
 #pragma once
 
-// The CPU's kernels. Each is compiled once per instruction set and runs the best that this CPU has.
-// All workers of a team call it with the same op; they must meet before anything reads its results.
+// The CPU's kernels, but for products. Each is compiled once per instruction set and runs the best
+// that this CPU has. All workers of a team call it with the same op; they must meet before anything
+// reads its results.
 
 #include "backend/cpu/team.h"
 #include "plan/ops.h"
@@ -9,7 +10,6 @@
 namespace lamina::cpu {
 
 void run(const Gather& op, const Worker& worker);
-void run(const Gemm& op, const Worker& worker);
 void run(const Pointwise& op, const Worker& worker);
 void run(const PointwiseGradient& op, const Worker& worker);
 void run(const NormalizeRows& op, const Worker& worker);
@@ -25,7 +25,7 @@ void run(const Update& op, const Worker& worker);
 /// Copies a float32 matrix into one of bf16, rounding to nearest.
 void round_to_bf16(const View& from, const View& to, const Worker& worker);
 
-/// The most scratch that a worker needs for each column, in any kernel but the product.
+/// The most scratch that a worker needs for each column.
 inline constexpr Index scratch_floats_per_column = 7;
 
 }  // namespace lamina::cpu

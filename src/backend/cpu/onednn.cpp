@@ -7,10 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "backend/cpu/gemm_blocks.h"
 #include "backend/cpu/kernels.h"
 #include "base/fail.h"
-#include "base/host_memory.h"
 
 namespace lamina::cpu {
 namespace {
@@ -28,45 +26,32 @@ void* element_at(const View& view, bool transposed, Index row, Index col) {
   return static_cast<std::byte*>(view.data) + offset * size_of(view.element);
 }
 
-/// A product cut into blocks for the planned number of threads. Fewer may turn up, and share them.
-class BlockedProduct : public Product {
+class CheckedProduct : public OneDnnProduct {
  public:
-  BlockedProduct(const Gemm& op, int threads) {
-    for (int thread = 0; thread < threads; ++thread) {
-      const Block block = block_for(op, thread, threads, vector_padding);
-      if (block.rows.size() > 0 && block.cols.size() > 0) blocks_.push_back(block);
-    }
-  }
-
-  void run(const Worker& worker) noexcept final {
-    prepare(worker);
-    for (std::size_t block = worker.index(); block < blocks_.size(); block += worker.count()) {
-      if (const dnnl_status_t status = multiply(block); status != dnnl_success) failure_ = status;
-    }
+  void multiply(std::size_t block) noexcept final {
+    if (const dnnl_status_t status = try_to_multiply(block); status != dnnl_success)
+      failure_ = status;
   }
 
   void report() final {
     if (failure_ != dnnl_success) fail_with(failure_.exchange(dnnl_success));
   }
 
- protected:
-  [[nodiscard]] const std::vector<Block>& blocks() const { return blocks_; }
-
  private:
-  virtual void prepare(const Worker& /*worker*/) {}
-  virtual dnnl_status_t multiply(std::size_t block) = 0;
+  virtual dnnl_status_t try_to_multiply(std::size_t block) = 0;
 
-  std::vector<Block> blocks_;
   std::atomic<dnnl_status_t> failure_ = dnnl_success;
 };
 
-class FloatProduct final : public BlockedProduct {
+class FloatProduct final : public CheckedProduct {
  public:
-  FloatProduct(const Gemm& op, int threads) : BlockedProduct(op, threads), op_(op) {}
+  FloatProduct(const Gemm& op, std::vector<Block> blocks) : op_(op), blocks_(std::move(blocks)) {}
+
+  void prepare(const Worker& /*worker*/) override {}
 
  private:
-  dnnl_status_t multiply(std::size_t block) override {
-    const auto [rows, cols] = blocks()[block];
+  dnnl_status_t try_to_multiply(std::size_t block) override {
+    const auto [rows, cols] = blocks_[block];
     const auto at = [](const View& view, bool transposed, Index row, Index col) {
       return static_cast<float*>(element_at(view, transposed, row, col));
     };
@@ -77,17 +62,28 @@ class FloatProduct final : public BlockedProduct {
   }
 
   Gemm op_;
+  std::vector<Block> blocks_;
 };
 
 /// Rounds both operands into copies, then runs a matmul primitive that sums in float32.
-class RoundedProduct final : public BlockedProduct {
+class RoundedProduct final : public CheckedProduct {
  public:
-  RoundedProduct(const Gemm& op, int threads)
-      : BlockedProduct(op, threads), op_(op), a_(room_for(op.a)), b_(room_for(op.b)) {
+  RoundedProduct(const Gemm& op, const std::vector<Block>& blocks, SharedScratch& scratch)
+      : op_(op), a_(rounded(op.a)), b_(rounded(op.b)) {
+    const Index a_bytes = a_.rows * a_.stride * size_of(Element::bf16);
+    copies_ = scratch.at_least(a_bytes + b_.rows * b_.stride * size_of(Element::bf16));
+    a_.data = copies_.get();
+    b_.data = static_cast<std::byte*>(a_.data) + a_bytes;
     // A primitive settles its number of threads when it is made, and a team of one has one.
     run_team(1, {}, [&](const Worker&) {
-      for (const Block& block : blocks()) calls_.push_back(call_for(block));
+      for (const Block& block : blocks) calls_.push_back(call_for(block));
     });
+  }
+
+  void prepare(const Worker& worker) override {
+    round_to_bf16(op_.a, a_, worker);
+    round_to_bf16(op_.b, b_, worker);
+    worker.meet();
   }
 
  private:
@@ -98,11 +94,9 @@ class RoundedProduct final : public BlockedProduct {
     std::vector<dnnl_exec_arg_t> arguments = {};
   };
 
-  View room_for(const View& view) {
+  static View rounded(const View& view) {
     const Index stride = round_up(view.cols, 2 * vector_padding);
-    void* data =
-        copies_.emplace_back(allocate_host(view.rows * stride * size_of(Element::bf16))).get();
-    return {data, view.rows, view.cols, stride, stride, Element::bf16};
+    return {nullptr, view.rows, view.cols, stride, stride, Element::bf16};
   }
 
   memory part_of(const View& view, bool transposed, Range rows, Range cols) const {
@@ -140,13 +134,7 @@ class RoundedProduct final : public BlockedProduct {
     return call;
   }
 
-  void prepare(const Worker& worker) override {
-    round_to_bf16(op_.a, a_, worker);
-    round_to_bf16(op_.b, b_, worker);
-    worker.meet();
-  }
-
-  dnnl_status_t multiply(std::size_t block) override {
+  dnnl_status_t try_to_multiply(std::size_t block) override {
     const Call& call = calls_[block];
     const dnnl_status_t status =
         dnnl_primitive_execute(call.primitive.get(), call.stream.get(),
@@ -155,7 +143,7 @@ class RoundedProduct final : public BlockedProduct {
   }
 
   Gemm op_;
-  std::vector<std::shared_ptr<void>> copies_;
+  std::shared_ptr<void> copies_;
   View a_;
   View b_;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
@@ -170,18 +158,11 @@ bool has_bf16() {
   return (static_cast<unsigned>(dnnl_get_effective_cpu_isa()) & needed) == needed;
 }
 
-bool suits_onednn(const Gemm& op) {
-  // It takes 20 ms to generate its kernels, which small products would not repay. With few rows it
-  // wins sooner, as it reads b in place.
-  const Index weights = op.c.cols * op.depth();
-  return op.precision == Precision::bf16 || op.c.rows * weights >= Index{1} << 23 ||
-         (op.c.rows <= 8 && weights >= Index{1} << 16);
-}
-
-std::unique_ptr<Product> make_onednn_product(const Gemm& op, int threads) {
-  if (op.precision != Precision::bf16) return std::make_unique<FloatProduct>(op, threads);
+std::unique_ptr<OneDnnProduct> make_onednn_product(const Gemm& op, const std::vector<Block>& blocks,
+                                                   SharedScratch& scratch) {
+  if (op.precision != Precision::bf16) return std::make_unique<FloatProduct>(op, blocks);
   try {
-    return std::make_unique<RoundedProduct>(op, threads);
+    return std::make_unique<RoundedProduct>(op, blocks, scratch);
   } catch (const dnnl::error& error) {
     fail_with(error.status);
   }

@@ -3,26 +3,28 @@
 // Matrix products through oneDNN. Each worker of our team calls it, single-threaded, on one block.
 
 #include <memory>
+#include <vector>
 
+#include "backend/cpu/gemm.h"
+#include "backend/cpu/shared_scratch.h"
 #include "backend/cpu/team.h"
 #include "base/interface.h"
-#include "plan/ops.h"
 
 namespace lamina::cpu {
 
-class Product : public Interface {
+class OneDnnProduct : public Interface {
  public:
-  /// It cannot throw among the other workers, so it keeps any failure for report().
-  virtual void run(const Worker& worker) noexcept = 0;
-  /// Throws if a run has failed.
+  /// For all workers to call before any multiplies.
+  virtual void prepare(const Worker& worker) = 0;
+  /// Keeps any failure for report().
+  virtual void multiply(std::size_t block) noexcept = 0;
   virtual void report() = 0;
 };
 
 /// Whether this CPU multiplies bf16 itself.
 bool has_bf16();
 
-bool suits_onednn(const Gemm& op);
-
-std::unique_ptr<Product> make_onednn_product(const Gemm& op, int threads);
+std::unique_ptr<OneDnnProduct> make_onednn_product(const Gemm& op, const std::vector<Block>& blocks,
+                                                   SharedScratch& scratch);
 
 }  // namespace lamina::cpu

@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include <fstream>
-#include <thread>
 
 #ifdef __SSE2__
 #include <xmmintrin.h>
 #endif
 
 #include "base/fail.h"
+#include "base/stopwatch.h"
 
 namespace lamina::cpu {
 namespace {
@@ -28,11 +28,9 @@ Index cpu_quota() {
   return quota > 0 && period > 0 ? std::max<Index>(quota / period, 1) : 0;
 }
 
-/// OpenMP's threads do not survive a fork, and a child that waited for them would hang.
-bool threads_are_usable() {
-  static const pid_t owner = getpid();
-  return owner == getpid();
-}
+// OpenMP's threads, which the host program may have started too, do not survive a fork. A child
+// that waited for them would hang.
+const pid_t loading_process = getpid();
 
 #ifdef __SSE2__
 
@@ -84,22 +82,30 @@ int thread_count(int asked) {
 }
 
 void Barrier::wait(int threads) {
-  const unsigned round = round_.load(std::memory_order_relaxed);
-  if (arrived_.fetch_add(1, std::memory_order_acq_rel) + 1 == threads) {
+  const unsigned round = round_;
+  if (++arrived_ == threads) {
     arrived_.store(0, std::memory_order_relaxed);
-    round_.store(round + 1, std::memory_order_release);
+    ++round_;
+    if (sleepers_ == 0) return;
+    const std::scoped_lock lock(mutex_);
+    wake_.notify_all();
     return;
   }
-  // Yielding early matters when the thread that is awaited needs this very core.
-  constexpr int spins_before_yield = 500;
-  for (int spins = 0; round_.load(std::memory_order_acquire) == round;) {
-    if (spins == spins_before_yield) {
-      std::this_thread::yield();
-    } else {
-      ++spins;
+
+  // Spinning outlasts the usual wait for a slower share, unless it would keep that thread from a
+  // core. Yielding is no substitute for sleep: on a busy machine it forfeits a whole time slice.
+  static const int cores = omp_get_num_procs();
+  const auto passed = [&] { return round_ != round; };
+  for (const Stopwatch watch; threads <= cores && watch.seconds() < 2e-4;) {
+    for (int spin = 0; spin < 32; ++spin) {
+      if (passed()) return;
       relax();
     }
   }
+  std::unique_lock lock(mutex_);
+  ++sleepers_;
+  wake_.wait(lock, passed);
+  --sleepers_;
 }
 
 void run_team(int threads, std::span<float> scratch,
@@ -110,7 +116,7 @@ void run_team(int threads, std::span<float> scratch,
     const NoInnerThreads alone;
     work(Worker(index, count, barrier, scratch));
   };
-  if (threads == 1 || !threads_are_usable()) {
+  if (threads == 1 || getpid() != loading_process) {
     run(0, 1);
     return;
   }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <functional>
+#include <mutex>
 #include <span>
 
 #include "backend/cpu/range.h"
@@ -11,7 +13,7 @@ namespace lamina::cpu {
 /// `asked`, or where that is 0, as many threads as the affinity mask and the CPU quota allow.
 int thread_count(int asked);
 
-/// Spins, then yields. OpenMP's own barrier makes a system call each time, and a step has many.
+/// Spins, then sleeps. OpenMP's own barrier makes a system call each time, and a step has many.
 class Barrier {
  public:
   void wait(int threads);
@@ -19,6 +21,9 @@ class Barrier {
  private:
   alignas(64) std::atomic<int> arrived_ = 0;
   alignas(64) std::atomic<unsigned> round_ = 0;
+  std::atomic<int> sleepers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable wake_;
 };
 
 /// One thread's place in a team. Every worker runs every op, on its own share of it.

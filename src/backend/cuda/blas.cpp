@@ -90,6 +90,15 @@ void Blas::multiply(const FusedProduct& product, const Lane& lane) const {
 std::optional<FusedProduct> Blas::fuse(const Gemm& gemm, const Pointwise& next, const Lane& lane,
                                        void* spare) const {
   if (!is_epilogue(gemm, next)) return std::nullopt;
+  try {
+    return fuse_or_throw(gemm, next, lane, spare);
+  } catch (const Error&) {
+    return std::nullopt;  // A fault of the device's will show again in the separate ops.
+  }
+}
+
+std::optional<FusedProduct> Blas::fuse_or_throw(const Gemm& gemm, const Pointwise& next,
+                                                const Lane& lane, void* spare) const {
   FusedProduct product = {
       gemm, make<decltype(FusedProduct::description)>([&](cublasLtMatmulDesc_t* description) {
         check(cublasLtMatmulDescCreate(description, compute_type(gemm), CUDA_R_32F),
@@ -102,8 +111,7 @@ std::optional<FusedProduct> Blas::fuse(const Gemm& gemm, const Pointwise& next, 
   set(product, CUBLASLT_MATMUL_DESC_EPILOGUE,
       relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
   set(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, next.rounded_bias);
-  if (!choose_algorithm(product, lane) || (relu && !keeps_nan(product, lane, spare)))
-    return std::nullopt;
+  if (!choose_algorithm(product, lane) || !keeps_nan(product, lane, spare)) return std::nullopt;
   set(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, next.rounded_bias);
   return product;
 }
@@ -130,14 +138,13 @@ bool Blas::choose_algorithm(FusedProduct& product, const Lane& lane) const {
   const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
       light_.get(), product.description.get(), product.b.get(), product.a.get(), product.c.get(),
       product.c.get(), preference.get(), 1, &best, &found);
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
   check(status, "choose an algorithm");
   product.algorithm = best.algo;
   return found > 0 && best.state == CUBLAS_STATUS_SUCCESS;
 }
 
 // cuBLASLt does not promise that its ReLU passes NaN on, and one that made it 0 would hide a
-// divergence. So the chosen kernel is tried once, with a bias of NaN.
+// divergence. So the chosen kernel is tried once, with a bias of NaN. That also shows that it runs.
 bool Blas::keeps_nan(const FusedProduct& product, const Lane& lane, void* spare) const {
   const View& c = product.gemm.c;
   const Index bytes = size_of(c.element);

@@ -45,6 +45,8 @@ class Blas {
                                                  const Lane& lane, void* spare) const;
 
  private:
+  [[nodiscard]] std::optional<FusedProduct> fuse_or_throw(const Gemm& gemm, const Pointwise& next,
+                                                          const Lane& lane, void* spare) const;
   [[nodiscard]] bool choose_algorithm(FusedProduct& product, const Lane& lane) const;
   [[nodiscard]] bool keeps_nan(const FusedProduct& product, const Lane& lane, void* spare) const;
 

@@ -145,6 +145,15 @@ std::unique_ptr<Executor> make_executor(int device, void* stream) {
   return std::make_unique<CudaExecutor>(properties, static_cast<cudaStream_t>(stream));
 }
 
+int device_holding(const void* address) {
+  device_count();
+  cudaPointerAttributes attributes = {};
+  check(cudaPointerGetAttributes(&attributes, address), "look an address up");
+  if (attributes.type != cudaMemoryTypeUnregistered) return attributes.device;
+  throw Error(ErrorKind::invalid_argument,
+              "a view is marked as device memory, but no GPU can read it");
+}
+
 std::vector<DeviceInfo> list_devices() {
   std::vector<DeviceInfo> devices;
   for (int device = 0, count = device_count(); device < count; ++device) {
@@ -158,7 +167,7 @@ std::vector<DeviceInfo> list_devices() {
 }  // namespace lamina::cuda
 
 extern "C" LAMINA_API const lamina::CudaBackend* lamina_cuda_backend(const char* version) {
-  static constexpr lamina::CudaBackend backend = {lamina::cuda::list_devices,
-                                                  lamina::cuda::make_executor};
+  static constexpr lamina::CudaBackend backend = {
+      lamina::cuda::list_devices, lamina::cuda::device_holding, lamina::cuda::make_executor};
   return std::string_view(version) == LAMINA_VERSION ? &backend : nullptr;
 }

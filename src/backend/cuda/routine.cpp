@@ -23,6 +23,10 @@ class GraphRoutine final : public Routine {
       if (!try_to_fuse_with_last(op)) steps_.emplace_back(op);
     }
     once_ = try_to_record(1);
+    if (!once_) {
+      warm_up_products();
+      once_ = try_to_record(1);
+    }
     if (once_ && repeats >= 8 * runs_in_long_graph) several_ = try_to_record(runs_in_long_graph);
   }
 
@@ -38,7 +42,20 @@ class GraphRoutine final : public Routine {
     }
   }
 
+  [[nodiscard]] std::string handicap() const override {
+    return once_ ? "" : "plain launches, with no graph: " + failure_;
+  }
+
  private:
+  // cuBLAS may prepare a new shape in ways that a capture forbids. A product writes only what a run
+  // would write again before reading it.
+  void warm_up_products() const {
+    for (const auto& step : steps_) {
+      const auto* gemm = std::get_if<Gemm>(std::get_if<Op>(&step));
+      if (gemm != nullptr) context_.blas.multiply(*gemm, context_.main_lane(context_.stream));
+    }
+  }
+
   bool try_to_fuse_with_last(const Op& op) {
     const auto* next = std::get_if<Pointwise>(&op);
     const auto* gemm =
@@ -80,13 +97,14 @@ class GraphRoutine final : public Routine {
   }
 
   // Another thread can spoil a capture. Any real fault shows again in the plain launches.
-  [[nodiscard]] GraphInstance try_to_record(Index runs) const {
+  [[nodiscard]] GraphInstance try_to_record(Index runs) {
     try {
       const Graph graph = capture(runs);
       return make<GraphInstance>([&](cudaGraphExec_t* instance) {
         check(cudaGraphInstantiateWithFlags(instance, graph.get(), 0), "build a graph");
       });
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      failure_ = error.what();
       return nullptr;
     }
   }
@@ -117,6 +135,7 @@ class GraphRoutine final : public Routine {
   std::vector<std::variant<Op, FusedProduct>> steps_;
   GraphInstance once_;
   GraphInstance several_;
+  std::string failure_;
 };
 
 }  // namespace

@@ -33,6 +33,10 @@ class LayeredEngine final : public Engine {
     make_room({request});
     return compiled(request, 1).program;
   }
+  [[nodiscard]] std::string handicap(const Request& request) {
+    make_room({request});
+    return compiled(request, 1).routine->handicap();
+  }
   void point_at(const DataView& data) { state_.set_cursor(feeder_.feed(data, {}, 0, data.rows())); }
 
  private:

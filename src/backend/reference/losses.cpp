@@ -90,6 +90,14 @@ void add_row(const CrossEntropy& loss, const Table& outputs, const Table& target
 
 }  // namespace
 
+// The chain rule multiplies by the deviation. The scaled loss is the loss over the deviation for
+// L1, and over its square for the others.
+Table in_scaled_units(const Loss& loss, const Table& gradient, const Table& deviations) {
+  if (deviations.empty() || std::holds_alternative<L1>(loss)) return gradient;
+  return tabulate(gradient,
+                  [&](Index row, Index col) { return gradient(row, col) / deviations(0, col); });
+}
+
 LossResult compute_loss(const Loss& loss, const Table& outputs, const Table& targets,
                         const Table& row_weights) {
   LossResult result = {{}, {outputs.rows, outputs.cols}};

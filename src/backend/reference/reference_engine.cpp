@@ -63,17 +63,18 @@ Weights ReferenceEngine::gradients() { return narrowed(gradients_); }
 
 Totals ReferenceEngine::take_totals() { return std::exchange(totals_, {}); }
 
-Totals ReferenceEngine::totals_in_own_units(const Table& outputs, const Batch& batch) const {
-  return compute_loss(job_.loss, unscaled(outputs, target_scaling_), batch.targets, batch.weights)
-      .totals;
+Table ReferenceEngine::outputs(const Table& features, std::optional<Network::Training> training) {
+  return unscaled(network_.forward(scaled(features, feature_scaling_), training), target_scaling_);
 }
 
 void ReferenceEngine::step(const Batch& batch) {
-  const Table outputs = network_.forward(scaled(batch.features, feature_scaling_),
-                                         Network::Training{job_.seed, steps_});
-  totals_.add(totals_in_own_units(outputs, batch));
-  const Table targets = scaled(batch.targets, target_scaling_);
-  gradients_ = network_.backward(compute_loss(job_.loss, outputs, targets, batch.weights).gradient);
+  const auto [totals, d_outputs] =
+      compute_loss(job_.loss, outputs(batch.features, Network::Training{job_.seed, steps_}),
+                   batch.targets, batch.weights);
+  totals_.add(totals);
+  const std::vector<float>& deviations = target_scaling_.deviation;
+  gradients_ = network_.backward(in_scaled_units(
+      job_.loss, d_outputs, {1, std::ssize(deviations), {deviations.begin(), deviations.end()}}));
   for (std::size_t i = 0; i < gradients_.size(); ++i) {
     if (!job_.trains(job_.graph.tensors()[i])) gradients_[i] = {};
   }
@@ -104,9 +105,9 @@ Totals ReferenceEngine::score(const DataView& data) {
     const auto part = [&](MatrixView matrix) {
       return rows_of(matrix, first, std::min(inference_rows, data.rows() - first));
     };
-    const Batch batch = {part(data.features), part(data.targets), part(data.weights)};
-    totals.add(totals_in_own_units(
-        network_.forward(scaled(batch.features, feature_scaling_), std::nullopt), batch));
+    totals.add(compute_loss(job_.loss, outputs(part(data.features), std::nullopt),
+                            part(data.targets), part(data.weights))
+                   .totals);
   }
   return totals;
 }
@@ -119,13 +120,12 @@ Matrix ReferenceEngine::predict(MatrixView features, Task task) {
   Matrix result(features.rows, job_.graph.outputs());
   for (Index first = 0; first < features.rows; first += most) {
     const Table inputs = rows_of(features, first, std::min(most, features.rows - first));
-    Table outputs =
-        unscaled(network_.forward(scaled(inputs, feature_scaling_), training), target_scaling_);
+    Table values = outputs(inputs, training);
     if (task == Task::probabilities) {
-      outputs = std::holds_alternative<CrossEntropy>(job_.loss) ? softmax(outputs)
-                                                                : activate(Sigmoid{}, outputs);
+      values = std::holds_alternative<CrossEntropy>(job_.loss) ? softmax(values)
+                                                               : activate(Sigmoid{}, values);
     }
-    std::ranges::copy(outputs.values, &result(first, 0));
+    std::ranges::copy(values.values, &result(first, 0));
   }
   return result;
 }

@@ -32,7 +32,8 @@ class ReferenceEngine final : public Engine {
   };
 
   void step(const Batch& batch);
-  [[nodiscard]] Totals totals_in_own_units(const Table& outputs, const Batch& batch) const;
+  /// In the targets' own units.
+  Table outputs(const Table& features, std::optional<Network::Training> training);
 
   Job job_;
   Network network_;

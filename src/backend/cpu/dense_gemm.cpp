@@ -1,17 +1,17 @@
 // Matrix products with a register-blocked kernel, for those too small to repay a call to oneDNN.
 //
-// Each worker takes a block of c. It copies a few columns of b into panels that the kernel reads in
+// It copies a few columns of b into panels that the kernel reads in
 // order, then passes all its rows of a over them, a tile at a time. a is read in place unless it is
 // transposed.
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backend/cpu/gemm.cpp"
+#define HWY_TARGET_INCLUDE "backend/cpu/dense_gemm.cpp"
 #include <hwy/foreach_target.h>
 
 #include <utility>
 
-#include "backend/cpu/gemm_blocks.h"
-#include "backend/cpu/simd-inl.h"
+#include "backend/cpu/gemm.h"
+#include "backend/cpu/pack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::cpu::HWY_NAMESPACE {
@@ -21,7 +21,22 @@ namespace {
 constexpr int tile_rows = 6;
 constexpr int tile_vectors = lanes == 16 || !HWY_ARCH_X86 ? 4 : 2;
 constexpr Index panel_cols = tile_vectors * lanes;
-static_assert(widest_panel % panel_cols == 0);
+constexpr Index group_floats = 4096;  // Shallow panels go in groups that half fill L1.
+
+/// A deep panel spills to L2, which costs less than passing over c again. But a transposed a is
+/// copied, and the copy must stay in L2.
+Index most_depth(const Gemm& op) { return op.transpose_a ? 256 : 1024; }
+Index most_rows(const Gemm& op) { return tile_rows * (op.transpose_a ? 43 : 86); }
+
+Index panel_floats(const Gemm& op) {
+  return std::max(group_floats, panel_cols * std::min(op.depth(), most_depth(op)));
+}
+
+/// The panels, then the copy of a.
+Index scratch_for(const Gemm& op) {
+  const Index copy = std::min(op.c.rows, most_rows(op)) * std::min(op.depth(), most_depth(op));
+  return panel_floats(op) + (op.transpose_a ? copy + vector_padding : 0);
+}
 
 struct Tile {
   const float* a;
@@ -102,67 +117,6 @@ void multiply_edge(TileKernel kernel, Tile tile, Index rows, Index cols) {
   }
 }
 
-/// A vector made of four floats from each of rows 0, 4, 8 and so on.
-template <class Tag>
-HWY_INLINE hn::Vec<Tag> load_quads(Tag vector, const float* first, Index stride) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
-    return hn::LoadU(vector, first);
-  } else {
-    const hn::Half<Tag> half;
-    return hn::Combine(vector, load_quads(half, first + hn::MaxLanes(half) * stride, stride),
-                       load_quads(half, first, stride));
-  }
-}
-
-/// Turns four columns of `lanes` rows into four vectors.
-HWY_INLINE void transpose_quads(const float* from, Index stride, float* to, Index to_stride) {
-  const hn::Repartition<std::uint64_t, FloatTag> pairs;
-  const auto row0 = load_quads(tag, from, stride);
-  const auto row1 = load_quads(tag, from + stride, stride);
-  const auto row2 = load_quads(tag, from + 2 * stride, stride);
-  const auto row3 = load_quads(tag, from + 3 * stride, stride);
-  const auto low01 = hn::BitCast(pairs, hn::InterleaveLower(tag, row0, row1));
-  const auto low23 = hn::BitCast(pairs, hn::InterleaveLower(tag, row2, row3));
-  const auto high01 = hn::BitCast(pairs, hn::InterleaveUpper(tag, row0, row1));
-  const auto high23 = hn::BitCast(pairs, hn::InterleaveUpper(tag, row2, row3));
-  store(to, hn::BitCast(tag, hn::InterleaveLower(pairs, low01, low23)));
-  store(to + to_stride, hn::BitCast(tag, hn::InterleaveUpper(pairs, low01, low23)));
-  store(to + 2 * to_stride, hn::BitCast(tag, hn::InterleaveLower(pairs, high01, high23)));
-  store(to + 3 * to_stride, hn::BitCast(tag, hn::InterleaveUpper(pairs, high01, high23)));
-}
-
-/// Copies up to panel_cols columns of b, padded with zeros to whole vectors, one k after another.
-HWY_FLATTEN void pack_panel(const View b, Range cols, Range depth, float* to) {
-  const float* from = static_cast<const float*>(b.data) + depth.begin * b.stride + cols.begin;
-  const Index width = round_up(cols.size(), lanes);
-  for (Index k = 0; k < depth.size(); ++k, from += b.stride, to += width) {
-    if (cols.size() == panel_cols) {
-      for (Index v = 0; v < panel_cols; v += lanes) store(to + v, load(from + v));
-    } else {
-      for (Index v = 0; v < width; v += lanes) store(to + v, Row(from, cols.size())[v]);
-    }
-  }
-}
-
-/// The same where b is stored transposed.
-HWY_FLATTEN void pack_transposed_panel(const View b, Range cols, Range depth, float* panel) {
-  const Index width = round_up(cols.size(), lanes);
-  for (Index col = cols.begin; col < cols.end; col += lanes) {
-    const float* from = static_cast<const float*>(b.data) + col * b.stride + depth.begin;
-    float* to = panel + (col - cols.begin);
-    const Index count = std::min(lanes, cols.end - col);
-    Index k = 0;
-    for (; count == lanes && k + 4 <= depth.size(); k += 4) {
-      transpose_quads(from + k, b.stride, to + k * width, width);
-    }
-    for (Index rest = k; rest < depth.size(); ++rest) store(to + rest * width, 0.0f);
-    for (Index i = 0; i < count; ++i) {
-      for (Index rest = k; rest < depth.size(); ++rest)
-        to[rest * width + i] = from[i * b.stride + rest];
-    }
-  }
-}
-
 /// Copies one tile's rows of a transposed a, one k after another.
 HWY_FLATTEN void pack_tile(const View a, Range rows, Range depth, float* to) {
   constexpr Index run = 8;  // One move. Each overwrites the surplus of the one before.
@@ -178,49 +132,28 @@ HWY_FLATTEN void pack_tile(const View a, Range rows, Range depth, float* to) {
   }
 }
 
-/// Calls `use` with each of the fewest pieces, at most `most` long, that cover a range. They are
-/// near equal, since a short one would run badly.
-template <class Use>
-HWY_INLINE void for_pieces(Range range, Index most, Use use) {
-  const Index pieces = ceil_div(range.size(), most);
-  for (Index i = 0, begin = range.begin; i < pieces; ++i) {
-    const Index size = range.size() / pieces + (i < range.size() % pieces ? 1 : 0);
-    use(Range{begin, begin + size});
-    begin += size;
-  }
-}
-
-/// Calls `use` with each panel's columns.
-template <class Use>
-HWY_INLINE void for_panels(Range cols, Index width, Use use) {
-  for (Index col = cols.begin; col < cols.end; col += width)
-    use(Range{col, std::min(col + width, cols.end)});
-}
-
 /// Adds the terms in `depth` to a block of c.
-HWY_FLATTEN void multiply_block(const Gemm op, Block block, Range depth, const Worker& worker) {
-  float* const panels = worker.scratch();
+HWY_FLATTEN void multiply_block(const Gemm op, Block block, Range depth, float* panels) {
   float* const packed_a = panels + panel_floats(op);
   const auto a_for = [&](Range rows) {
     return op.transpose_a ? packed_a + (rows.begin - block.rows.begin) * depth.size()
                           : static_cast<float*>(op.a.data) + rows.begin * op.a.stride + depth.begin;
   };
   if (op.transpose_a) {
-    for_pieces(block.rows, tile_rows,
+    for_pieces(block.rows, tile_rows, 1,
                [&](Range rows) { pack_tile(op.a, rows, depth, a_for(rows)); });
   }
 
   const Index group_cols =
       std::max<Index>(group_floats / (panel_cols * depth.size()), 1) * panel_cols;
-  for_panels(block.cols, group_cols, [&](Range group) {
+  for_runs(block.cols, group_cols, [&](Range group) {
     const auto panel_for = [&](Range cols) {
       return panels + (cols.begin - group.begin) * depth.size();
     };
-    for_panels(group, panel_cols, [&](Range cols) {
-      (op.transpose_b ? pack_transposed_panel : pack_panel)(op.b, cols, depth, panel_for(cols));
-    });
-    for_pieces(block.rows, tile_rows, [&](Range rows) {
-      for_panels(group, panel_cols, [&](Range cols) {
+    for_runs(group, panel_cols,
+             [&](Range cols) { pack(op.b, op.transpose_b, depth, cols, panel_for(cols)); });
+    for_pieces(block.rows, tile_rows, 1, [&](Range rows) {
+      for_runs(group, panel_cols, [&](Range cols) {
         const TileKernel kernel = tile_kernel(rows.size(), cols.size(), op.transpose_a);
         const Tile tile = {a_for(rows),
                            op.a.stride,
@@ -239,12 +172,10 @@ HWY_FLATTEN void multiply_block(const Gemm op, Block block, Range depth, const W
   });
 }
 
-void multiply(const Gemm& op, const Worker& worker) {
-  const Block block = block_for(op, worker.index(), worker.count(), lanes);
-  if (block.cols.size() == 0) return;
-  for_pieces({0, op.depth()}, most_depth(op), [&](Range depth) {
-    for_pieces(block.rows, most_rows(op),
-               [&](Range rows) { multiply_block(op, {rows, block.cols}, depth, worker); });
+void multiply(const Gemm& op, const Block& block, float* scratch) {
+  for_pieces({0, op.depth()}, most_depth(op), 1, [&](Range depth) {
+    for_pieces(block.rows, most_rows(op), 1,
+               [&](Range rows) { multiply_block(op, {rows, block.cols}, depth, scratch); });
   });
 }
 
@@ -255,7 +186,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lamina::cpu {
 
-LAMINA_DISPATCH(Gemm, multiply)
+HWY_EXPORT(scratch_for);
+HWY_EXPORT(multiply);
+
+Index dense_scratch(const Gemm& op) { return HWY_DYNAMIC_DISPATCH(scratch_for)(op); }
+
+void multiply_dense(const Gemm& op, const Block& block, float* scratch) {
+  HWY_DYNAMIC_DISPATCH(multiply)(op, block, scratch);
+}
 
 }  // namespace lamina::cpu
 #endif

@@ -1,0 +1,90 @@
+// Copies that lay a product's operands out for its kernels. Highway includes this once per
+// instruction set.
+
+#if defined(LAMINA_PACK_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef LAMINA_PACK_INL
+#undef LAMINA_PACK_INL
+#else
+#define LAMINA_PACK_INL
+#endif
+
+#include "backend/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lamina::cpu::HWY_NAMESPACE {
+
+/// A vector made of four floats from each of rows 0, 4, 8 and so on.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> load_quads(Tag vector, const float* first, Index stride) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    return hn::LoadU(vector, first);
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(vector, load_quads(half, first + hn::MaxLanes(half) * stride, stride),
+                       load_quads(half, first, stride));
+  }
+}
+
+/// Turns four columns of `lanes` rows into four vectors.
+HWY_INLINE void transpose_quads(const float* from, Index stride, float* to, Index to_stride) {
+  const hn::Repartition<std::uint64_t, FloatTag> pairs;
+  const auto row0 = load_quads(tag, from, stride);
+  const auto row1 = load_quads(tag, from + stride, stride);
+  const auto row2 = load_quads(tag, from + 2 * stride, stride);
+  const auto row3 = load_quads(tag, from + 3 * stride, stride);
+  const auto low01 = hn::BitCast(pairs, hn::InterleaveLower(tag, row0, row1));
+  const auto low23 = hn::BitCast(pairs, hn::InterleaveLower(tag, row2, row3));
+  const auto high01 = hn::BitCast(pairs, hn::InterleaveUpper(tag, row0, row1));
+  const auto high23 = hn::BitCast(pairs, hn::InterleaveUpper(tag, row2, row3));
+  store(to, hn::BitCast(tag, hn::InterleaveLower(pairs, low01, low23)));
+  store(to + to_stride, hn::BitCast(tag, hn::InterleaveUpper(pairs, low01, low23)));
+  store(to + 2 * to_stride, hn::BitCast(tag, hn::InterleaveLower(pairs, high01, high23)));
+  store(to + 3 * to_stride, hn::BitCast(tag, hn::InterleaveUpper(pairs, high01, high23)));
+}
+
+HWY_FLATTEN inline void pack_plain(const View matrix, Range rows, Range cols, float* to) {
+  const float* from =
+      static_cast<const float*>(matrix.data) + rows.begin * matrix.stride + cols.begin;
+  const Index whole = cols.size() / lanes * lanes;
+  const Index width = round_up(cols.size(), lanes);
+  for (Index row = 0; row < rows.size(); ++row, from += matrix.stride, to += width) {
+    // In pairs, or the compiler would make each short row a call to memcpy.
+    Index col = 0;
+    for (; col + 2 * lanes <= whole; col += 2 * lanes) {
+      const Floats first = load(from + col);
+      const Floats second = load(from + col + lanes);
+      store(to + col, first);
+      store(to + col + lanes, second);
+    }
+    for (; col < width; col += lanes) store(to + col, Row(from, cols.size())[col]);
+  }
+}
+
+HWY_FLATTEN inline void pack_transposed(const View matrix, Range rows, Range cols, float* panel) {
+  const Index width = round_up(cols.size(), lanes);
+  for (Index col = cols.begin; col < cols.end; col += lanes) {
+    const float* from = static_cast<const float*>(matrix.data) + col * matrix.stride + rows.begin;
+    float* to = panel + (col - cols.begin);
+    const Index count = std::min(lanes, cols.end - col);
+    Index k = 0;
+    for (; count == lanes && k + 4 <= rows.size(); k += 4) {
+      transpose_quads(from + k, matrix.stride, to + k * width, width);
+    }
+    for (Index rest = k; rest < rows.size(); ++rest) store(to + rest * width, 0.0f);
+    for (Index i = 0; i < count; ++i) {
+      for (Index rest = k; rest < rows.size(); ++rest)
+        to[rest * width + i] = from[i * matrix.stride + rest];
+    }
+  }
+}
+
+/// Copies part of a matrix, which may be stored transposed, into dense rows that are padded with
+/// zeros to whole vectors.
+HWY_INLINE void pack(const View& matrix, bool transposed, Range rows, Range cols, float* to) {
+  (transposed ? pack_transposed : pack_plain)(matrix, rows, cols, to);
+}
+
+}  // namespace lamina::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
