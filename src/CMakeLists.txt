@@ -1,7 +1,7 @@
 # Everything in liblamina.so, as objects that the tests and benchmarks can also reach into.
 add_library(lamina_core OBJECT)
 lamina_sources(lamina_core backend backends cuda_loader device_names)
-lamina_sources(lamina_core backend/cpu cpu_executor onednn product team)
+lamina_sources(lamina_core backend/cpu barrier cpu_executor onednn product team)
 lamina_sources(lamina_core backend/layered device_state feeder layered_engine)
 lamina_sources(lamina_core backend/reference layers losses network optimizers reference_engine)
 lamina_sources(lamina_core base host_memory matrix version)
@@ -19,7 +19,7 @@ target_include_directories(lamina_core SYSTEM PUBLIC ${LAMINA_RANDOM123_INCLUDE}
 target_compile_definitions(lamina_core PRIVATE LAMINA_VERSION="${PROJECT_VERSION}"
                            LAMINA_CUDA=$<BOOL:${LAMINA_CUDA}>)
 target_link_libraries(lamina_core PUBLIC fmt::fmt hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB
-                      OpenMP::OpenMP_CXX ${LAMINA_DNNL_LIBRARY} ${CMAKE_DL_LIBS})
+                      OpenMP::OpenMP_CXX Threads::Threads ${LAMINA_DNNL_LIBRARY} ${CMAKE_DL_LIBS})
 
 # The kernels need vectors of a fixed length and of at least four floats. They are compiled for
 # SSSE3, AVX2 and AVX-512, or for NEON, and the best is chosen at run time.

@@ -51,10 +51,11 @@ std::string_view instruction_set() {
 }
 
 Ceilings measure_ceilings(int threads) {
+  Team team;
   const auto fastest = [&](int tries, const std::function<void(const Worker&)>& work) {
     double best = INFINITY;
     for (int i = 0; i < tries; ++i)
-      best = std::min(best, seconds_of([&] { run_team(threads, {}, work); }));
+      best = std::min(best, seconds_of([&] { team.run(threads, {}, work); }));
     return best;
   };
 

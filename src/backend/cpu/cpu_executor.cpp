@@ -52,8 +52,8 @@ Index scratch_for(const Step& step) {
 /// One team runs all the repeats, and meets after each op.
 class TeamRoutine final : public Routine {
  public:
-  TeamRoutine(std::span<const Op> ops, int most_threads, SharedScratch& scratch)
-      : threads_(threads_worth_using(ops, most_threads)) {
+  TeamRoutine(std::span<const Op> ops, int most_threads, Team& team, SharedScratch& scratch)
+      : team_(team), threads_(threads_worth_using(ops, most_threads)) {
     for (const Op& op : ops) {
       const Step& step = steps_.emplace_back(match(
           op, [&](const Gemm& gemm) { return Step(Product(gemm, threads_, scratch)); },
@@ -65,7 +65,7 @@ class TeamRoutine final : public Routine {
 
   void run(Index times) override {
     const std::span first_scratch(static_cast<float*>(scratch_.get()), scratch_floats_);
-    run_team(threads_, first_scratch, [&](const Worker& worker) {
+    team_.run(threads_, first_scratch, [&](const Worker& worker) {
       for (Index time = 0; time < times; ++time) run_once(worker);
     });
     for (const Step& step : steps_) {
@@ -83,6 +83,7 @@ class TeamRoutine final : public Routine {
     }
   }
 
+  Team& team_;
   int threads_;
   std::vector<Step> steps_;
   Index scratch_floats_ = 0;
@@ -129,7 +130,7 @@ class CpuExecutor final : public Executor {
   std::unique_ptr<Conveyor> conveyor(Index /*floats*/) override { return nullptr; }
 
   std::unique_ptr<Routine> compile(std::span<const Op> ops, Index /*repeats*/) override {
-    return std::make_unique<TeamRoutine>(ops, threads_, scratch_);
+    return std::make_unique<TeamRoutine>(ops, threads_, team_, scratch_);
   }
 
   double time(const std::function<void()>& queue) override { return seconds_of(queue); }
@@ -150,6 +151,7 @@ class CpuExecutor final : public Executor {
  private:
   int threads_;
   Capabilities capabilities_;
+  Team team_;
   SharedScratch scratch_;
 };
 

@@ -75,7 +75,7 @@ class RoundedProduct final : public CheckedProduct {
     a_.data = copies_.get();
     b_.data = static_cast<std::byte*>(a_.data) + a_bytes;
     // A primitive settles its number of threads when it is made, and a team of one has one.
-    run_team(1, {}, [&](const Worker&) {
+    Team().run(1, {}, [&](const Worker&) {
       for (const Block& block : blocks) calls_.push_back(call_for(block));
     });
   }

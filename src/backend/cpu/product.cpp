@@ -53,14 +53,14 @@ Index Product::scratch_floats() const {
 
 void Product::run(const Worker& worker) const {
   if (onednn_) onednn_->prepare(worker);
-  for (std::size_t i = worker.index(); i < blocks_.size(); i += worker.count()) {
-    if (op_.precision == Precision::fp32 && multiply_if_sparse(op_, blocks_[i], worker.scratch()))
-      continue;
-    if (onednn_) {
-      onednn_->multiply(i);
-    } else {
-      multiply_dense(op_, blocks_[i], worker.scratch());
-    }
+  const std::size_t mine = worker.index();
+  if (mine >= blocks_.size()) return;
+  if (op_.precision == Precision::fp32 && multiply_if_sparse(op_, blocks_[mine], worker.scratch()))
+    return;
+  if (onednn_) {
+    onednn_->multiply(mine);
+  } else {
+    multiply_dense(op_, blocks_[mine], worker.scratch());
   }
 }
 

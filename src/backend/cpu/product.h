@@ -9,8 +9,7 @@
 
 namespace lamina::cpu {
 
-/// A matrix product cut into one block for each thread, each with the kernel that suits it. If
-/// fewer threads turn up, they share the blocks, and the result is the same.
+/// A matrix product cut into one block for each thread, each with the kernel that suits it.
 class Product {
  public:
   Product(const Gemm& op, int threads, SharedScratch& scratch);

@@ -1,16 +1,19 @@
 #include "backend/cpu/team.h"
 
 #include <omp.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <fstream>
+#include <system_error>
+#include <thread>
+#include <vector>
 
 #ifdef __SSE2__
 #include <xmmintrin.h>
 #endif
 
 #include "base/fail.h"
-#include "base/stopwatch.h"
 
 namespace lamina::cpu {
 namespace {
@@ -28,10 +31,6 @@ Index cpu_quota() {
   return quota > 0 && period > 0 ? std::max<Index>(quota / period, 1) : 0;
 }
 
-// OpenMP's threads, which the host program may have started too, do not survive a fork. A child
-// that waited for them would hang.
-const pid_t loading_process = getpid();
-
 #ifdef __SSE2__
 
 // Arithmetic on denormals, which dying gradients and moments become, can be 100 times slower.
@@ -48,13 +47,9 @@ class FlushDenormals {
   unsigned saved_ = _mm_getcsr();
 };
 
-void relax() { _mm_pause(); }
-
 #else
 
 struct FlushDenormals {};
-
-void relax() {}
 
 #endif
 
@@ -70,6 +65,25 @@ class NoInnerThreads {
   int saved_ = omp_get_max_threads();
 };
 
+/// Where the user has asked OpenMP to bind threads, it has bound the first to one place. Ours would
+/// inherit that, so each takes the place that OpenMP would give it.
+void take_place(int index) {
+  if (omp_get_num_places() == 0) return;
+  const int place = index % omp_get_num_places();
+  std::vector<int> cores(omp_get_place_num_procs(place));
+  omp_get_place_proc_ids(place, cores.data());
+  cpu_set_t mask = {};
+  for (const int core : cores) CPU_SET(core, &mask);
+  sched_setaffinity(0, sizeof mask, &mask);
+}
+
+void work_as(const Worker& worker, const Team::Work& work) {
+  [[maybe_unused]] const FlushDenormals flush;
+  const NoInnerThreads alone;
+  work(worker);
+  worker.meet();
+}
+
 }  // namespace
 
 int thread_count(int asked) {
@@ -81,47 +95,76 @@ int thread_count(int asked) {
   return static_cast<int>(quota > 0 ? std::min(allowed, quota) : allowed);
 }
 
-void Barrier::wait(int threads) {
-  const unsigned round = round_;
-  if (++arrived_ == threads) {
-    arrived_.store(0, std::memory_order_relaxed);
-    ++round_;
-    if (sleepers_ == 0) return;
-    const std::scoped_lock lock(mutex_);
-    wake_.notify_all();
-    return;
+class Team::Crew {
+ public:
+  Crew() = default;
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew() { announce(0); }
+
+  [[nodiscard]] bool is_in_this_process() const { return process_ == getpid(); }
+
+  void run(int threads, std::span<float> scratch, const Work& work) {
+    hire(threads - 1);
+    scratch_ = scratch;
+    work_ = &work;
+    announce(threads);
+    work_as({0, threads, barrier_, scratch}, work);
   }
 
-  // Spinning outlasts the usual wait for a slower share, unless it would keep that thread from a
-  // core. Yielding is no substitute for sleep: on a busy machine it forfeits a whole time slice.
-  static const int cores = omp_get_num_procs();
-  const auto passed = [&] { return round_ != round; };
-  for (const Stopwatch watch; threads <= cores && watch.seconds() < 2e-4;) {
-    for (int spin = 0; spin < 32; ++spin) {
-      if (passed()) return;
-      relax();
+ private:
+  // A call holds a serial number and how many threads it is for, so that those left out need read
+  // nothing else. A call for none ends them all.
+  static constexpr std::uint64_t call_base = most_threads + 1;
+
+  void announce(int threads) { call_.set((call_.value() / call_base + 1) * call_base + threads); }
+
+  void hire(int helpers) {
+    try {
+      for (int index = static_cast<int>(helpers_.size()) + 1; index <= helpers; ++index) {
+        helpers_.emplace_back(&Crew::serve, this, index, call_.value());
+      }
+    } catch (const std::system_error& error) {
+      fail(ErrorKind::out_of_memory, "could not start {} threads: {}", helpers + 1, error.what());
     }
   }
-  std::unique_lock lock(mutex_);
-  ++sleepers_;
-  wake_.wait(lock, passed);
-  --sleepers_;
+
+  void serve(int index, std::uint64_t call) {
+    take_place(index);
+    for (;;) {
+      call = call_.wait_for_change(call);
+      const auto threads = static_cast<int>(call % call_base);
+      if (threads == 0) return;
+      if (index < threads) work_as({index, threads, barrier_, scratch_}, *work_);
+    }
+  }
+
+  Signal call_;
+  Barrier barrier_;
+  pid_t process_ = getpid();
+  std::span<float> scratch_;
+  const Work* work_ = nullptr;
+  std::vector<std::jthread> helpers_;
+};
+
+Team::Team() = default;
+
+Team::~Team() { forget_crew_if_forked(); }
+
+void Team::forget_crew_if_forked() {
+  // NOLINTNEXTLINE(bugprone-unused-return-value): destroying it would wait for ever.
+  if (crew_ && !crew_->is_in_this_process()) crew_.release();
 }
 
-void run_team(int threads, std::span<float> scratch,
-              const std::function<void(const Worker&)>& work) {
-  Barrier barrier;
-  const auto run = [&](int index, int count) {
-    [[maybe_unused]] const FlushDenormals flush;
-    const NoInnerThreads alone;
-    work(Worker(index, count, barrier, scratch));
-  };
-  if (threads == 1 || getpid() != loading_process) {
-    run(0, 1);
+void Team::run(int threads, std::span<float> scratch, const Work& work) {
+  if (threads == 1) {
+    Barrier unused;
+    work_as({0, 1, unused, scratch}, work);
     return;
   }
-#pragma omp parallel num_threads(threads)
-  run(omp_get_thread_num(), omp_get_num_threads());
+  forget_crew_if_forked();
+  if (!crew_) crew_ = std::make_unique<Crew>();
+  crew_->run(threads, scratch, work);
 }
 
 }  // namespace lamina::cpu

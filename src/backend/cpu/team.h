@@ -1,30 +1,16 @@
 #pragma once
 
-#include <atomic>
-#include <condition_variable>
 #include <functional>
-#include <mutex>
+#include <memory>
 #include <span>
 
+#include "backend/cpu/barrier.h"
 #include "backend/cpu/range.h"
 
 namespace lamina::cpu {
 
 /// `asked`, or where that is 0, as many threads as the affinity mask and the CPU quota allow.
 int thread_count(int asked);
-
-/// Spins, then sleeps. OpenMP's own barrier makes a system call each time, and a step has many.
-class Barrier {
- public:
-  void wait(int threads);
-
- private:
-  alignas(64) std::atomic<int> arrived_ = 0;
-  alignas(64) std::atomic<unsigned> round_ = 0;
-  std::atomic<int> sleepers_ = 0;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-};
 
 /// One thread's place in a team. Every worker runs every op, on its own share of it.
 class Worker {
@@ -55,10 +41,29 @@ class Worker {
   std::span<float> scratch_;
 };
 
-/// Runs `work` on up to `threads` threads, the caller's among them, with denormals flushed to zero.
-/// `scratch` is the first worker's, and the others' follow it. On more than one thread,
-/// `work` must not throw.
-void run_team(int threads, std::span<float> scratch,
-              const std::function<void(const Worker&)>& work);
+/// Threads that are started at first need and then kept. OpenMP's would do, but they spin for
+/// milliseconds at the end of each region, which is ruinous beside any other busy process.
+class Team {
+ public:
+  using Work = std::function<void(const Worker&)>;
+
+  Team();
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team();
+
+  /// Runs `work` on `threads` threads, the caller's among them, with denormals flushed to zero.
+  /// `scratch` is the first worker's, and the others' follow it. On more than one thread, `work`
+  /// must not throw.
+  void run(int threads, std::span<float> scratch, const Work& work);
+
+ private:
+  class Crew;
+
+  /// A fork leaves the threads behind, and their locks in any state.
+  void forget_crew_if_forked();
+
+  std::unique_ptr<Crew> crew_;
+};
 
 }  // namespace lamina::cpu
