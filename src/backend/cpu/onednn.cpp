@@ -2,8 +2,10 @@
 
 #include <oneapi/dnnl/dnnl_debug.h>
 
+#include <algorithm>
 #include <atomic>
 #include <oneapi/dnnl/dnnl.hpp>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -117,12 +119,17 @@ class RoundedProduct final : public CheckedProduct {
     dnnl::primitive_attr attributes;
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
 #if DNNL_VERSION_MAJOR >= 3
-    const dnnl::matmul::primitive_desc plan(engine_, a.get_desc(), b.get_desc(), c.get_desc(),
-                                            attributes);
+    dnnl::matmul::primitive_desc plan(engine_, a.get_desc(), b.get_desc(), c.get_desc(),
+                                      attributes);
 #else
-    const dnnl::matmul::primitive_desc plan({a.get_desc(), b.get_desc(), c.get_desc()}, attributes,
-                                            engine_);
+    dnnl::matmul::primitive_desc plan({a.get_desc(), b.get_desc(), c.get_desc()}, attributes,
+                                      engine_);
 #endif
+    // oneDNN 3.7's brgemm kernels get a strided matrix of one row or column wrong.
+    if (std::min({block.rows.size(), block.cols.size(), op_.depth()}) == 1) {
+      while (std::string_view(plan.impl_info_str()).starts_with("brg") && plan.next_impl()) {
+      }
+    }
     Call call = {dnnl::matmul(plan),
                  dnnl::stream(engine_),
                  {{DNNL_ARG_SRC, a},
