@@ -25,8 +25,8 @@ bool has(const std::vector<Precision>& precisions, Precision precision) {
 
 void require_precision(const Placement& placement, const std::vector<Precision>& precisions) {
   if (has(precisions, placement.precision)) return;
-  std::vector<std::string_view> names;
-  for (const Precision precision : precisions) names.push_back(name(precision));
+  std::vector<std::string_view> names(precisions.size());
+  std::ranges::transform(precisions, names.begin(), [](Precision each) { return name(each); });
   fail(ErrorKind::device, "device {} ({}) has no {}; it has {}{}", to_string(placement.device),
        placement.hardware, name(placement.precision), fmt::join(names, ", "),
        placement.reason.empty() ? "" : "; " + placement.reason);

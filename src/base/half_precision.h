@@ -20,7 +20,7 @@ inline std::uint16_t to_bf16(float value) {
 
 inline float from_f16(std::uint16_t bits) {
   const std::uint32_t magnitude = bits & 0x7FFFU;
-  float value = std::bit_cast<float>((magnitude << 13U) + (112U << 23U));
+  auto value = std::bit_cast<float>((magnitude << 13U) + (112U << 23U));
   if (magnitude < 0x400U) value = static_cast<float>(magnitude) * 0x1p-24f;
   if (magnitude >= 0x7C00U) value = magnitude == 0x7C00U ? INFINITY : NAN;
   return (bits & 0x8000U) != 0 ? -value : value;

@@ -23,7 +23,7 @@ Matrix::Matrix(std::initializer_list<std::initializer_list<float>> rows)
   float* next = data();
   for (const auto& row : rows) {
     require(std::ssize(row) == cols_, "a matrix has rows of {} and {} values", cols_, row.size());
-    next = std::copy(row.begin(), row.end(), next);
+    next = std::ranges::copy(row, next).out;
   }
 }
 

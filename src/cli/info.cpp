@@ -21,6 +21,7 @@ void show_devices(bool as_json) {
   std::string text = fmt::format("lamina {}\n", version());
   for (const auto& [device, hardware, precisions] : devices()) {
     std::vector<std::string_view> names;
+    names.reserve(precisions.size());
     for (const Precision precision : precisions) names.push_back(name(precision));
     json["devices"].push_back(
         {{"device", to_string(device)}, {"hardware", hardware}, {"precisions", names}});

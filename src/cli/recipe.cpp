@@ -22,6 +22,7 @@ class Choice {
     if (const auto found = choices.find(words_.front()); found != choices.end())
       return found->second;
     std::vector<std::string> names;
+    names.reserve(choices.size());
     for (const auto& choice : choices) names.push_back(choice.first);
     refuse("{}: '{}' is not one of {}", option_, words_.front(), fmt::join(names, ", "));
   }
@@ -31,7 +32,8 @@ class Choice {
     if (words_.size() > 1 + sizeof...(values)) {
       refuse("{}: {} takes at most {} numbers", option_, words_.front(), sizeof...(values));
     }
-    [[maybe_unused]] std::size_t next = 1;
+    [[maybe_unused]] std::size_t next =
+        1;  // NOLINT(misc-const-correctness): unless there are none.
     ((values = next < words_.size() ? number<Numbers>(words_[next++], option_) : values), ...);
   }
 

@@ -37,11 +37,11 @@ bool looks_like_labels(const Array& targets) {
 }
 
 bool ends_in_one_output(const std::string& text) {
-  const std::vector<Layer> layers = parse_layers(text, 2);
-  const auto last = std::find_if(layers.rbegin(), layers.rend(), [](const Layer& layer) {
-    return std::holds_alternative<Linear>(layer);
-  });
-  return last != layers.rend() && std::get<Linear>(*last).width == 1;
+  Index width = 0;
+  for (const Layer& layer : parse_layers(text, 2)) {
+    if (const auto* linear = std::get_if<Linear>(&layer)) width = linear->width;
+  }
+  return width == 1;
 }
 
 }  // namespace

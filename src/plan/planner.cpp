@@ -179,7 +179,7 @@ class Planner {
       for (auto [next, end] = skips.equal_range(stage.input); next != end; ++next) {
         next->second = value;
       }
-      Buffer skip = stage.skip ? std::move(skips.extract(*stage.skip).mapped()) : nullptr;
+      const Buffer skip = stage.skip ? std::move(skips.extract(*stage.skip).mapped()) : nullptr;
       if (stage.has_core) value = forward_core(stage, value, saved_[index]);
       value = forward_tail(stage, std::move(value), skip, saved_[index]);
     }

@@ -103,7 +103,7 @@ void pointwise_gradient(Trial& trial, Activation activation, bool drops) {
   const Operand x = activates ? trial.activations(-6, 6) : Operand{};
   const Operand bias = trial.dice.flip() ? trial.column_vector() : Operand{};
   const Mask mask = drops || trial.dice.flip() ? random_mask(trial) : Mask{};
-  const bool only_sums = !activates && !mask.rule.step;
+  const bool only_sums = !activates && mask.factors.empty();
   const Operand sums =
       only_sums || trial.dice.from(0, 2) > 0 ? trial.blank_vector(trial.cols) : Operand{};
   const View dx = only_sums ? View{} : trial.result_for(dy);

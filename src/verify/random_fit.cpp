@@ -63,6 +63,13 @@ std::vector<Layer> random_layers(Dice& dice, Index inputs, Index outputs, bool s
     }
   };
   for (Index count = dice.from(0, 14); count > 0; --count) add_any(0);
+  // Blocks that all add the same value, whose gradient then has many parts.
+  const Index shared = std::ssize(layers);
+  for (Index count = dice.from(-4, 3); count > 0; --count) {
+    add(Linear{widths[shared]});
+    if (dice.flip()) add(random_activation(dice, smooth));
+    add(Residual{std::ssize(layers) - shared});
+  }
   add(Linear{outputs, dice.from(0, 3) > 0});
   while (dice.from(0, 2) == 0) add_any(3);
   return layers;

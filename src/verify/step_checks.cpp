@@ -68,14 +68,17 @@ void gather(Trial& trial) {
               feature_scaling.on_device(), y, target_scaling.on_device(), w.floats()}});
 }
 
-Table random_targets(Trial& trial, const Loss& loss) {
+Table random_targets(Trial& trial, const Loss& loss, bool with_bad_label) {
   if (!std::holds_alternative<CrossEntropy>(loss)) {
     return classifies(loss) ? trial.random(trial.rows, trial.cols, 0, 1)
                             : trial.random(trial.rows, trial.cols);
   }
-  return tabulate(trial.rows, 1, [&](Index, Index) {
+  Table labels = tabulate(trial.rows, 1, [&](Index, Index) {
     return static_cast<double>(trial.dice.from(0, trial.cols - 1));
   });
+  if (with_bad_label && trial.rows > 2)
+    labels(1, 0) = trial.dice.flip() ? 0.5 : static_cast<double>(trial.cols);
+  return labels;
 }
 
 void compare_totals(Trial& trial, const Totals* placed, const Totals& want) {
@@ -97,10 +100,7 @@ void loss(Trial& trial, LossKind kind, bool trains) {
   const Operand bias = trial.dice.flip() ? trial.column_vector() : Operand{};
   const Operand row_weights =
       trial.vector(trial.random(trial.dice.flip() ? trial.rows : 0, 1, 0.1f, 3));
-  Table target_values = random_targets(trial, loss);
-  if (labels && !trains && trial.rows > 2)
-    target_values(1, 0) = trial.dice.flip() ? 0.5 : static_cast<double>(trial.cols);
-  const Operand targets = trial.matrix(target_values, Element::f32);
+  const Operand targets = trial.matrix(random_targets(trial, loss, !trains), Element::f32);
 
   // For regression, the columns are the units that the totals are taken in.
   const std::vector<float> weights = column_weights(loss);

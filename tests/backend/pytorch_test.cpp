@@ -18,7 +18,7 @@ using nlohmann::json;
 
 /// A setting that is absent or null has its default.
 template <class Value>
-Value setting(const json& source, const char* key, Value otherwise) {
+Value setting(const json& source, const char* key, const Value& otherwise) {
   return source.contains(key) && !source[key].is_null() ? source[key].get<Value>() : otherwise;
 }
 

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <numbers>
 #include <numeric>
 
 #include "support/expect_error.h"
@@ -48,6 +49,7 @@ TEST(Model, TooLargeForTheMachineIsRefusedAtOnce) {
 
 TEST(Initializer, GivesEachSchemesSpread) {
   using enum Initializer::Scheme;
+  using std::numbers::sqrt3;
   const auto expect_spread = [](Initializer::Scheme scheme, double deviation, double bound) {
     const Model model = sequential(400, {Linear{200}}, {scheme, 0.03f});
     const Floats w = model.tensor("0.weight").values;
@@ -58,8 +60,8 @@ TEST(Initializer, GivesEachSchemesSpread) {
     EXPECT_NEAR(std::ranges::max(w), bound * deviation, bound * deviation / 5);
     EXPECT_EQ(model.tensor("0.bias").values == Floats(200), scheme != pytorch);
   };
-  expect_spread(pytorch, 0.05 / std::sqrt(3), std::sqrt(3));
-  expect_spread(xavier, 0.1 / std::sqrt(3), std::sqrt(3));
+  expect_spread(pytorch, 0.05 / sqrt3, sqrt3);
+  expect_spread(xavier, 0.1 / sqrt3, sqrt3);
   expect_spread(kaiming, std::sqrt(2.0 / 400), 4.4);
   expect_spread(normal, 0.03, 4.4);
 }

@@ -26,7 +26,7 @@ constexpr Index group_floats = 4096;  // Shallow panels go in groups that half f
 /// A deep panel spills to L2, which costs less than passing over c again. But a transposed a is
 /// copied, and the copy must stay in L2.
 Index most_depth(const Gemm& op) { return op.transpose_a ? 256 : 1024; }
-Index most_rows(const Gemm& op) { return tile_rows * (op.transpose_a ? 43 : 86); }
+Index most_rows(const Gemm& op) { return Index{tile_rows} * (op.transpose_a ? 43 : 86); }
 
 Index panel_floats(const Gemm& op) {
   return std::max(group_floats, panel_cols * std::min(op.depth(), most_depth(op)));

@@ -29,7 +29,7 @@ HWY_FLATTEN void normalize_rows(const NormalizeRows op, const Worker& worker) {
     const float mean = origin + row_mean(cols, [&](Index col) { return x[col] - origin; });
     const float variance =
         row_mean(cols, [&](Index col) { return (x[col] - mean) * (x[col] - mean); });
-    const Floats inverse = inverse_deviation<Floats>(variance, op.eps);
+    const Floats inverse = inverse_deviation(Floats(variance), op.eps);
     for (Index col = 0; col < cols; col += lanes) {
       y.set(col, (x[col] - mean) * inverse * load(op.weight + col) + load(op.bias + col));
     }

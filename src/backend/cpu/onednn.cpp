@@ -101,7 +101,7 @@ class RoundedProduct final : public CheckedProduct {
     return {nullptr, view.rows, view.cols, stride, stride, Element::bf16};
   }
 
-  memory part_of(const View& view, bool transposed, Range rows, Range cols) const {
+  [[nodiscard]] memory part_of(const View& view, bool transposed, Range rows, Range cols) const {
     const auto type =
         view.element == Element::bf16 ? memory::data_type::bf16 : memory::data_type::f32;
     const memory::dims strides = {transposed ? 1 : view.stride, transposed ? view.stride : 1};

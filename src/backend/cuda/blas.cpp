@@ -50,8 +50,8 @@ std::uint32_t alignment_of(const View& view) {
 
 bool is_epilogue(const Gemm& gemm, const Pointwise& next) {
   const ActivationKind kind = next.activation.kind;
-  return next.x.data == gemm.c.data && next.y.data == gemm.c.data && next.rounded_bias &&
-         !next.skip && !next.dropout.step && next.dropout.scale == 1 &&
+  return next.x.data == gemm.c.data && next.y.data == gemm.c.data && next.rounded_bias != nullptr &&
+         !next.skip && next.dropout.step == nullptr && next.dropout.scale == 1 &&
          (kind == ActivationKind::identity || kind == ActivationKind::relu);
 }
 
