@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "backend/backends.h"
+#include "lamina/error.h"
 #include "verify/checks.h"
 #include "verify/random_fit.h"
 
@@ -58,7 +59,12 @@ Verdict run_check(const Check& check, Executor& executor, Precision precision) {
 Verdict run_fits(const Device& device, Precision precision, int count) {
   Outcome outcome;
   for (int seed = 0; seed < count; ++seed) {
-    outcome.add(fmt::format("seed {}", seed), check_random_fit(device, precision, seed));
+    try {
+      outcome.add(fmt::format("seed {}", seed), check_random_fit(device, precision, seed));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::diverged) throw;
+      outcome.fail(fmt::format("seed {}: {}", seed, error.what()));
+    }
   }
   return {"layered path", precision, count, outcome.error, outcome.limit, outcome.failure};
 }
