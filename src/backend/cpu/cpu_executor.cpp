@@ -120,11 +120,11 @@ class CpuExecutor final : public Executor {
   void clear(void* destination, Index bytes) override { std::memset(destination, 0, bytes); }
 
   void write(void* destination, const void* source, Index bytes) override {
-    std::memcpy(destination, source, bytes);
+    std::copy_n(static_cast<const std::byte*>(source), bytes, static_cast<std::byte*>(destination));
   }
 
   void read(void* destination, const void* source, Index bytes) override {
-    std::memcpy(destination, source, bytes);
+    write(destination, source, bytes);
   }
 
   std::unique_ptr<Conveyor> conveyor(Index /*floats*/) override { return nullptr; }
