@@ -1,4 +1,4 @@
-// Trains a classifier on Fashion-MNIST, on the GPU if there is one. README.md shows this program.
+// Trains a classifier on Fashion-MNIST.
 
 #include <lamina/lamina.h>
 #include <iostream>
