@@ -32,8 +32,8 @@ class Choice {
     if (words_.size() > 1 + sizeof...(values)) {
       refuse("{}: {} takes at most {} numbers", option_, words_.front(), sizeof...(values));
     }
-    [[maybe_unused]] std::size_t next =
-        1;  // NOLINT(misc-const-correctness): unless there are none.
+    // NOLINTNEXTLINE(misc-const-correctness): it changes unless there are no values.
+    [[maybe_unused]] std::size_t next = 1;
     ((values = next < words_.size() ? number<Numbers>(words_[next++], option_) : values), ...);
   }
 
