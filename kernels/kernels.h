@@ -27,11 +27,19 @@ struct Scratch {
   double sums[most_reducing_blocks];
 };
 
+/// What kernels are sized by.
+struct Card {
+  int major = 8;  ///< Of its compute capability.
+  int multiprocessors = 1;
+  int block_shared_bytes = 0;  ///< The most that a block can ask for.
+  int multiprocessor_shared_bytes = 0;
+};
+
 /// Where kernels run, one after another.
 struct Queue {
   cudaStream_t stream = nullptr;
   Scratch* scratch = nullptr;
-  int multiprocessors = 1;
+  Card card;
 };
 
 void enqueue(const Gather& op, const Queue& queue);

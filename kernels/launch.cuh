@@ -22,6 +22,7 @@ inline constexpr int block_warps = block_size / warp_size;
 struct Tiling {
   dim3 grid;
   dim3 block;
+  int shared_bytes = 0;  ///< For dynamic_shared.
 };
 
 inline Tiling tile(Index rows, Index packs, int most_lanes, Index most_strips, Index most_blocks) {
@@ -38,12 +39,12 @@ inline Tiling tile(Index rows, Index packs, int most_lanes, Index most_strips, I
 inline constexpr int column_blocks_each = 4;
 
 inline Index column_blocks(const Queue& queue) {
-  return std::min(column_blocks_each * queue.multiprocessors, most_reducing_blocks);
+  return std::min(column_blocks_each * queue.card.multiprocessors, most_reducing_blocks);
 }
 
 /// For independent elements. Blocks lie side by side in strips, so each thread keeps its columns.
 inline Tiling tile_elements(Index rows, Index packs, const Queue& queue) {
-  return tile(rows, packs, block_size, packs, 32 * queue.multiprocessors);
+  return tile(rows, packs, block_size, packs, 32 * queue.card.multiprocessors);
 }
 
 /// The same for reduce_columns, whose strips are a warp wide.
@@ -53,7 +54,7 @@ inline Tiling tile_columns(Index rows, Index packs, const Queue& queue) {
 
 /// For reductions along rows: part of one warp has each row, and steps along it.
 inline Tiling tile_rows(Index rows, Index packs, const Queue& queue) {
-  return tile(rows, packs, warp_size, 1, reducing_blocks(queue.multiprocessors));
+  return tile(rows, packs, warp_size, 1, reducing_blocks(queue.card.multiprocessors));
 }
 
 /// For a flat array, as a matrix of one column.
@@ -69,13 +70,29 @@ __device__ __forceinline__ Index first_row() {
 
 __device__ __forceinline__ Index row_step() { return Index{gridDim.y} * blockDim.y; }
 
+#ifdef __CUDACC__
+/// The block's Tiling::shared_bytes, aligned to 16.
+__device__ __forceinline__ void* dynamic_shared() {
+  extern __shared__ uint4 dynamic_memory[];
+  return dynamic_memory;
+}
+#endif
+
 template <class... Parameters, class... Arguments>
 void launch(const char* action, void (*kernel)(Parameters...), const Tiling& tiling,
             const Queue& queue, const Arguments&... arguments) {
   cudaLaunchConfig_t config = {};
   config.gridDim = tiling.grid;
   config.blockDim = tiling.block;
+  config.dynamicSmemBytes = tiling.shared_bytes;
   config.stream = queue.stream;
+  if (tiling.shared_bytes > 48 << 10) {
+    // All that the card has, since another thread may be launching this kernel with more. So a
+    // kernel with dynamic shared memory can have no static.
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               queue.card.block_shared_bytes),
+          action);
+  }
   check(cudaLaunchKernelEx(&config, kernel, arguments...), action);
 }
 

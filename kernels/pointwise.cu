@@ -1,9 +1,7 @@
 // Bias, activation, dropout and residual in one pass, and the same backwards with the bias's
 // gradient. Bandwidth is the limit: a float32 element costs 8 bytes forward and 12 backward.
 
-#include <cuda_runtime.h>
-#include <curand_philox4x32_x.h>
-
+#include "mask.cuh"
 #include "reduce.cuh"
 
 namespace lamina::cuda {
@@ -18,24 +16,13 @@ class Mask {
   template <int N>
   __device__ __forceinline__ void apply(Pack<N>& x, Index row, int col) const {
     unrolled<N / 4>([&](int group) {
-      uint4 words = {rule_.threshold, rule_.threshold, rule_.threshold, rule_.threshold};
-      if (rule_.step) {
-        words =
-            curand_Philox4x32_10(make_uint4(col / 4 + group, row, mask_stream(rule_, step_), step_),
-                                 make_uint2(rule_.seed, rule_.seed >> 32));
-      }
-      x[4 * group] *= factor(words.x);
-      x[4 * group + 1] *= factor(words.y);
-      x[4 * group + 2] *= factor(words.z);
-      x[4 * group + 3] *= factor(words.w);
+      const Pack<4> factors = rule_.step ? dropout_factors(rule_, step_, row, col / 4 + group)
+                                         : make_pack<4>([&](int) { return rule_.scale; });
+      unrolled<4>([&](int i) { x[4 * group + i] *= factors[i]; });
     });
   }
 
  private:
-  __device__ __forceinline__ float factor(unsigned word) const {
-    return word < rule_.threshold ? 0 : rule_.scale;
-  }
-
   DropoutRule rule_;
   Index step_;
 };

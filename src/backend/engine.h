@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/interface.h"
-#include "formulas/clock.h"
+#include "formulas/course.h"
 #include "lamina/data.h"
 #include "lamina/device.h"
 #include "lamina/model.h"
@@ -12,18 +12,6 @@
 #include "plan/planner.h"
 
 namespace lamina {
-
-/// One trip through a data set: every batch but the last has `batch_rows`.
-struct Pass {
-  Index batch_rows = 0;
-  Index batches = 1;
-  Index last_rows = batch_rows;
-  Shuffle shuffle = {};
-
-  [[nodiscard]] Index rows_in(Index batch) const {
-    return batch + 1 == batches ? last_rows : batch_rows;
-  }
-};
 
 /// A data set, wherever an engine finds it best to keep it.
 struct HeldData {

@@ -6,11 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "base/interface.h"
+#include "backend/fitness.h"
+#include "backend/storage.h"
 #include "lamina/benchmark.h"
 #include "lamina/device.h"
 #include "plan/layout.h"
 #include "plan/ops.h"
+#include "plan/resident.h"
 
 namespace lamina {
 
@@ -37,28 +39,31 @@ struct Capabilities {
   Memory memory = Memory::host;
   Index total_slots = 1;      ///< See ComputeLoss::totals.
   Index inference_bytes = 0;  ///< The best size for the widest activation in inference.
+  Index resident_models = 0;  ///< How many to lodge at a time, so that the device is kept busy.
 };
 
 /// A device's memory and kernels. All work happens in the order in which it was asked for.
-class Executor : public Interface {
+class Executor : public Storage {
  public:
   [[nodiscard]] virtual const Capabilities& capabilities() const = 0;
   [[nodiscard]] virtual Target target(Precision precision) const = 0;
 
-  /// Zeroed, and aligned at least as an Arena's buffers need. It must not outlive the executor.
-  [[nodiscard]] virtual std::shared_ptr<void> allocate(Index bytes) = 0;
   [[nodiscard]] virtual Index free_bytes() = 0;
-  virtual void clear(void* destination, Index bytes) = 0;
-  /// The source may be reused at once. A small write never waits for the device.
-  virtual void write(void* destination, const void* source, Index bytes) = 0;
-  /// Waits for all earlier work.
-  virtual void read(void* destination, const void* source, Index bytes) = 0;
   /// Null where the device reads host memory itself.
   [[nodiscard]] virtual std::unique_ptr<Conveyor> conveyor(Index floats) = 0;
 
   /// `repeats` is about how many times in a row the routine will run.
   [[nodiscard]] virtual std::unique_ptr<Routine> compile(std::span<const Op> ops,
                                                          Index repeats) = 0;
+
+  // These read only shapes and settings, never pointers.
+  [[nodiscard]] virtual Fitness assess(const FusedStep& op) const = 0;
+  [[nodiscard]] virtual Fitness assess(const FusedInference& op) const = 0;
+  [[nodiscard]] virtual Fitness assess(const Resident& model) const = 0;
+
+  /// A routine of which each run is one stretch: it takes on at least one of the models whose
+  /// course is not over, and sets every model's count of records. The models must outlive it.
+  [[nodiscard]] virtual std::unique_ptr<Routine> lodge(std::span<const Resident> models) = 0;
 
   // For benchmarks.
 

@@ -97,10 +97,12 @@ struct Clock {
     skips = scales_loss && loss_scale > smallest_loss_scale && !(norm <= 1e300);
   }
 
+  LAMINA_ANYWHERE void follow_plan() { factors.rate = static_cast<float>(rate_at(plan, step)); }
+
   /// Ends a step and prepares the next.
   LAMINA_ANYWHERE void advance(const UpdateRule& rule) {
     ++step;
-    factors.rate = static_cast<float>(rate_at(plan, step));
+    follow_plan();
     if (!skips) count_update(rule);
     if (scales_loss) rescale();
   }
@@ -130,6 +132,13 @@ struct Totals {
   double score = 0;    ///< Right answers, or squared errors.
   double answers = 0;  ///< score / answers is the accuracy, or the mean squared error.
   double bad_labels = 0;
+
+  [[nodiscard]] LAMINA_ANYWHERE double mean_loss() const { return loss / divisor; }
+
+  /// Whether all labels were good, some row had weight, and the loss is finite.
+  [[nodiscard]] LAMINA_ANYWHERE bool is_sound() const {
+    return bad_labels == 0 && divisor > 0 && loss - loss == 0;
+  }
 
   LAMINA_ANYWHERE void add(const Totals& other, double weight = 1) {
     loss += weight * other.loss;

@@ -21,22 +21,20 @@ class Shuffle {
       : rows_(static_cast<std::uint32_t>(rows)),
         width_(static_cast<std::uint32_t>(std::ceil(std::sqrt(static_cast<double>(rows))))),
         height_(static_cast<std::uint32_t>(ceil_div(rows, width_))),
-        key_(mix(mix(mix(static_cast<std::uint32_t>(seed >> 32U) + golden) ^
-                     static_cast<std::uint32_t>(seed)) +
-                 static_cast<std::uint32_t>(epoch))) {}
+        serial_(mix(mix(static_cast<std::uint32_t>(seed >> 32U) + golden) ^
+                    static_cast<std::uint32_t>(seed)) +
+                static_cast<std::uint32_t>(epoch)),
+        key_(mix(serial_)) {}
+
+  [[nodiscard]] LAMINA_ANYWHERE bool is_identity() const { return rows_ == 0; }
+
+  LAMINA_ANYWHERE void next_epoch() { key_ = mix(++serial_); }
 
   LAMINA_ANYWHERE Index operator()(Index position) const {
-    if (rows_ == 0) return position;
+    if (is_identity()) return position;
     auto cell = static_cast<std::uint32_t>(position);
-    do {
-      std::uint32_t x = cell % width_;
-      std::uint32_t y = cell / width_;
-      for (std::uint32_t round = 0; round < rounds; round += 2) {
-        x = displace(x, width_, y, round);
-        y = displace(y, height_, x, round + 1);
-      }
-      cell = y * width_ + x;
-    } while (cell >= rows_);
+    do cell = scramble(cell % width_, cell / width_);
+    while (cell >= rows_);
     return cell;
   }
 
@@ -60,9 +58,18 @@ class Shuffle {
     return value >= size ? value - size : value;
   }
 
+  [[nodiscard]] LAMINA_ANYWHERE std::uint32_t scramble(std::uint32_t x, std::uint32_t y) const {
+    for (std::uint32_t round = 0; round < rounds; round += 2) {
+      x = displace(x, width_, y, round);
+      y = displace(y, height_, x, round + 1);
+    }
+    return y * width_ + x;
+  }
+
   std::uint32_t rows_ = 0;
   std::uint32_t width_ = 0;
   std::uint32_t height_ = 0;
+  std::uint32_t serial_ = 0;  // The seed's hash plus the epoch.
   std::uint32_t key_ = 0;
 };
 

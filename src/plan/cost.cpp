@@ -12,6 +12,13 @@ Cost moving(const Views&... views) {
 
 View floats(Index count) { return {nullptr, 1, count}; }
 
+Cost through_chain(const FusedBatch& batch, bool training) {
+  const Chain& chain = batch.chain;
+  const Index cols = chain.inputs() + (batch.totals ? chain.target_columns() : chain.outputs());
+  return {2 * static_cast<double>(batch.rows * chain.products(training)),
+          moving(floats(batch.rows * cols + chain.products(false))).bytes};
+}
+
 }  // namespace
 
 Cost cost_of(const Op& op) {
@@ -35,6 +42,11 @@ Cost cost_of(const Op& op) {
       [](const Update& update) {
         return moving(floats(update.size * (3 + 2 * update.rule.moments())), update.rounded);
       },
+      [](const FusedStep& step) {
+        const Cost cost = through_chain(step.batch, true);
+        return Cost{cost.flops, cost.bytes + cost_of(Op(step.update)).bytes};
+      },
+      [](const FusedInference& inference) { return through_chain(inference.batch, false); },
       [](const auto& x_to_y) { return moving(x_to_y.x, x_to_y.y); });
 }
 

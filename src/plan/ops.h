@@ -13,6 +13,7 @@
 #include "formulas/rules.h"
 #include "lamina/device.h"
 #include "lamina/layers.h"
+#include "plan/chain.h"
 
 namespace lamina {
 
@@ -36,12 +37,6 @@ struct View {
 
   LAMINA_ANYWHERE explicit operator bool() const { return data != nullptr; }
   [[nodiscard]] Index bytes() const { return rows * cols * size_of(element); }
-};
-
-/// x * factor + offset for each column or, going the other way, (x - offset) * factor.
-struct Affine {
-  const float* offset = nullptr;
-  const float* factor = nullptr;
 };
 
 /// Copies the cursor's batch, scaled, and leaves the cursor where it is.
@@ -241,8 +236,38 @@ struct Update {
   }
 };
 
-using Op =
-    std::variant<Gather, Gemm, Pointwise, PointwiseGradient, NormalizeRows, NormalizeColumns,
-                 NormGradient, SumWeights, ComputeLoss, Emit, Softmax, InspectGradients, Update>;
+/// The cursor's batch on its way through all the links of a chain, which no activation leaves.
+/// Products take their operands in `precision`, and all else is float32.
+struct FusedBatch {
+  Chain chain;
+  const Cursor* cursor = nullptr;
+  Index rows = 0;
+  bool weighted = false;  ///< Whether to read the cursor's row weights.
+  Precision precision = Precision::fp32;
+  Totals* totals = nullptr;   ///< As for ComputeLoss. Absent where only outputs are wanted.
+  void* workspace = nullptr;  ///< As many bytes as the executor's Fitness asks, holding anything.
+};
+
+/// A whole training step: what Gather, the layers, SumWeights, ComputeLoss, InspectGradients and
+/// Update would do. In fp16 the gradients bear the clock's loss scale, as ComputeLoss's do.
+struct FusedStep {
+  FusedBatch batch;
+  /// Where it writes the gradients that the two ops below read. Their gaps are left 0.
+  float* gradients = nullptr;
+  InspectGradients inspect = {};  ///< With no clock where the step needs none of it.
+  Update update = {};
+};
+
+/// Adds to the totals, or writes what Emit or Softmax would. It leaves the cursor where it is.
+struct FusedInference {
+  FusedBatch batch;
+  View result = {};  ///< Dense f32.
+  Affine unscaling = {};
+  bool probabilities = false;  ///< By softmax or by sigmoid, as the loss says.
+};
+
+using Op = std::variant<Gather, Gemm, Pointwise, PointwiseGradient, NormalizeRows, NormalizeColumns,
+                        NormGradient, SumWeights, ComputeLoss, Emit, Softmax, InspectGradients,
+                        Update, FusedStep, FusedInference>;
 
 }  // namespace lamina

@@ -44,6 +44,9 @@ struct Site {
   int line;
 };
 
+/// The running block's dynamic shared memory.
+void* dynamic_shared();
+
 void wait_for_block(Site site);
 
 /// One lane's part in an exchange, with room for the operands of a warp's matrix product.

@@ -24,15 +24,20 @@ Block* const overtaker = new Block;
 
 class Grid {
  public:
-  Grid(const Kernel& kernel, Order order)
-      : kernel_(kernel), order_(order), shared_(shared_memory_around(kernel.shared_variable)) {}
+  Grid(const Kernel& kernel, Order order, std::size_t dynamic_bytes)
+      : kernel_(kernel),
+        order_(order),
+        shared_(shared_memory_around(kernel.shared_variable)),
+        dynamic_{std::vector<std::byte>(dynamic_bytes), std::vector<std::byte>(dynamic_bytes)} {}
 
   [[nodiscard]] Block& block() const { return *block_; }
+  [[nodiscard]] std::span<std::byte> dynamic() { return dynamic_.at(block_ == leader ? 0 : 1); }
 
   void run_remaining_blocks() {
     while (started_ < blocks_) {
       blockIdx = coordinates(whose_turn(started_++, blocks_, order_), gridDim);
       std::memset(shared_.data(), static_cast<int>(poison), shared_.size());
+      std::ranges::fill(dynamic(), poison);
       block_->run(kernel_, order_);
     }
   }
@@ -52,6 +57,7 @@ class Grid {
   const Kernel& kernel_;
   Order order_;
   std::span<std::byte> shared_;
+  std::array<std::vector<std::byte>, 2> dynamic_;  // On the heap, where ASan sees an overrun.
   Block* block_ = leader;
   std::int64_t blocks_ = volume(gridDim);
   std::int64_t started_ = 0;
@@ -81,17 +87,18 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const Kernel& kernel) {
   static std::mutex device;
   const std::scoped_lock lock(device);
   const Blame blame(kernel.signature);
-  if (config.dynamicSmemBytes != 0 || config.numAttrs != 0)
-    fault("dynamic shared memory and launch attributes are not emulated");
+  if (config.numAttrs != 0) fault("launch attributes are not emulated");
 
   gridDim = config.gridDim;
   blockDim = config.blockDim;
-  Grid grid(kernel, next_order(kernel));
+  Grid grid(kernel, next_order(kernel), config.dynamicSmemBytes);
   running = &grid;
   grid.run_remaining_blocks();
   running = nullptr;
   return cudaSuccess;
 }
+
+void* dynamic_shared() { return running->dynamic().data(); }
 
 void wait_for_block(Site site) { running->block().wait_for_block(site); }
 

@@ -32,6 +32,8 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   properties->major = 8;  // The first with all four precisions.
   // So few that small matrices make blocks loop over rows, and a loss over strips of columns.
   properties->multiProcessorCount = 2;
+  properties->sharedMemPerBlockOptin = 227 << 10;  // As on an H100.
+  properties->sharedMemPerMultiprocessor = 228 << 10;
   return cudaSetDevice(device);
 }
 

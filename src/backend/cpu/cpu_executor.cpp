@@ -77,8 +77,8 @@ class TeamRoutine final : public Routine {
   void run_once(const Worker& worker) const {
     for (const Step& step : steps_) {
       match(
-          step, [&](const Product& product) { product.run(worker); },
-          [&](const auto& kernel) { cpu::run(kernel, worker); });
+          step, [&](const Product& product) { product.run(worker); }, [](const FusedStep&) {},
+          [](const FusedInference&) {}, [&](const auto& kernel) { cpu::run(kernel, worker); });
       worker.meet();
     }
   }
@@ -132,6 +132,17 @@ class CpuExecutor final : public Executor {
   std::unique_ptr<Routine> compile(std::span<const Op> ops, Index /*repeats*/) override {
     return std::make_unique<TeamRoutine>(ops, threads_, team_, scratch_);
   }
+
+  [[nodiscard]] Fitness assess(const FusedStep&) const override {
+    return {"the CPU has no fused path"};
+  }
+  [[nodiscard]] Fitness assess(const FusedInference&) const override {
+    return {"the CPU has no fused path"};
+  }
+  [[nodiscard]] Fitness assess(const Resident&) const override {
+    return {"the CPU has no resident path"};
+  }
+  std::unique_ptr<Routine> lodge(std::span<const Resident>) override { return nullptr; }
 
   double time(const std::function<void()>& queue) override { return seconds_of(queue); }
 

@@ -14,7 +14,7 @@ struct Context {
   ~Context() { drain(device, stream); }
 
   [[nodiscard]] Queue queue(cudaStream_t on) const {
-    return {on, static_cast<Scratch*>(scratch.get()), multiprocessors};
+    return {on, static_cast<Scratch*>(scratch.get()), card};
   }
   [[nodiscard]] Lane main_lane(cudaStream_t on) const {
     return {on, workspace.get(), workspace_bytes};
@@ -24,7 +24,7 @@ struct Context {
   }
 
   int device = current_device();
-  int multiprocessors;
+  Card card;
   std::size_t workspace_bytes;
 
   Stream own_stream;
@@ -44,7 +44,9 @@ struct Context {
 // The sizes of workspace are those that the cuBLAS manual recommends. A stream of our own is a
 // blocking one, so that it waits for data that the caller made on the default stream.
 inline Context::Context(const cudaDeviceProp& properties, cudaStream_t callers_stream)
-    : multiprocessors(properties.multiProcessorCount),
+    : card{properties.major, properties.multiProcessorCount,
+           static_cast<int>(properties.sharedMemPerBlockOptin),
+           static_cast<int>(properties.sharedMemPerMultiprocessor)},
       workspace_bytes(std::size_t{properties.major >= 9 ? 32U : 4U} << 20U),
       own_stream(callers_stream != nullptr ? nullptr : make_stream(cudaStreamDefault)),
       stream(callers_stream != nullptr ? callers_stream : own_stream.get()) {

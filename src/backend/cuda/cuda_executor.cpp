@@ -6,8 +6,10 @@
 #include "backend/cuda/context.h"
 #include "backend/cuda/conveyor.h"
 #include "backend/cuda/measure.h"
+#include "backend/cuda/resident_routine.h"
 #include "backend/cuda/routine.h"
 #include "backend/cuda_loader.h"
+#include "fused.h"
 
 namespace lamina::cuda {
 namespace {
@@ -38,7 +40,8 @@ Capabilities capabilities_of(const cudaDeviceProp& properties) {
               properties.major >= 8 ? std::vector{fp32, tf32, bf16, fp16} : std::vector{fp32, fp16},
           .memory = Memory::device,
           .total_slots = reducing_blocks(properties.multiProcessorCount),
-          .inference_bytes = Index{16} << 20};
+          .inference_bytes = Index{16} << 20,
+          .resident_models = Index{32} * properties.multiProcessorCount};
 }
 
 class CudaExecutor final : public Executor {
@@ -101,6 +104,21 @@ class CudaExecutor final : public Executor {
   std::unique_ptr<Routine> compile(std::span<const Op> ops, Index repeats) override {
     const OnDevice on(context_.device);
     return make_routine(context_, ops, repeats);
+  }
+
+  [[nodiscard]] Fitness assess(const FusedStep& op) const override {
+    return cuda::assess(op, context_.card);
+  }
+  [[nodiscard]] Fitness assess(const FusedInference& op) const override {
+    return cuda::assess(op, context_.card);
+  }
+  [[nodiscard]] Fitness assess(const Resident& model) const override {
+    return cuda::assess(model, context_.card);
+  }
+
+  std::unique_ptr<Routine> lodge(std::span<const Resident> models) override {
+    const OnDevice on(context_.device);
+    return make_resident_routine(context_, models);
   }
 
   double time(const std::function<void()>& queue) override {

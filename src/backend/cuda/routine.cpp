@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/overloaded.h"
+#include "fused.h"
 
 namespace lamina::cuda {
 namespace {

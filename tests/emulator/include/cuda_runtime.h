@@ -15,7 +15,9 @@
 #undef __forceinline__
 #undef __launch_bounds__
 #undef __shared__
+#undef __grid_constant__
 #define __forceinline__ inline
+#define __grid_constant__
 #define __launch_bounds__(...)
 #define __shared__ thread_local  // See shared_memory.h.
 
@@ -41,9 +43,15 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, void (*)(Param
   return cudaSuccess;
 }
 
+template <class... Parameters>
+cudaError_t cudaFuncSetAttribute(void (*)(Parameters...), cudaFuncAttribute, int) {
+  return cudaSuccess;
+}
+
 // In the kernels' namespace, where they hide any that the C library declares.
 namespace lamina::cuda {
 
+using emulator::dynamic_shared;
 using std::isnan;
 
 inline float sinpif(float x) { return static_cast<float>(std::sin(std::numbers::pi * x)); }
@@ -55,6 +63,16 @@ template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int distance, emulator::Site site = {}) {
   const emulator::Exchange exchange = emulator::exchange_in_warp(mask, value, site);
   return exchange.from<T>(exchange.own_lane ^ distance);
+}
+
+template <class T>
+T __shfl_sync(unsigned mask, T value, int lane, emulator::Site site = {}) {
+  return emulator::exchange_in_warp(mask, value, site)
+      .template from<T>(lane % emulator::warp_lanes);
+}
+
+inline void __syncwarp(unsigned mask = UINT32_MAX, emulator::Site site = {}) {
+  emulator::exchange_in_warp(mask, 0, site);
 }
 
 /// Every write is seen at once.
