@@ -35,15 +35,15 @@ class Cramped final : public Executor {
   std::unique_ptr<Routine> compile(std::span<const Op> ops, Index repeats) override {
     return gpu_->compile(ops, repeats);
   }
-  [[nodiscard]] Fitness assess(const FusedStep& op) const override { return real_->assess(op); }
+  [[nodiscard]] Fitness assess(const FusedStep& op) const override { return gpu_->assess(op); }
   [[nodiscard]] Fitness assess(const FusedInference& op) const override {
-    return real_->assess(op);
+    return gpu_->assess(op);
   }
   [[nodiscard]] Fitness assess(const Resident& model) const override {
-    return real_->assess(model);
+    return gpu_->assess(model);
   }
   std::unique_ptr<Routine> lodge(std::span<const Resident> models) override {
-    return real_->lodge(models);
+    return gpu_->lodge(models);
   }
   double time(const std::function<void()>& queue) override { return gpu_->time(queue); }
   void fill_random(float* values, Index count) override { gpu_->fill_random(values, count); }
