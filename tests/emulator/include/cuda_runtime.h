@@ -7,6 +7,7 @@
 #include <vector_functions.h>
 
 #include <cmath>
+#include <cstdint>
 #include <numbers>
 #include <tuple>
 
