@@ -10,6 +10,7 @@
 #include <functional>
 #include <set>
 
+#include "backend/backends.h"
 #include "measure/step_timer.h"
 #include "subjects.h"
 #include "verify/checks.h"
@@ -23,8 +24,11 @@ using Pick = std::function<StepTimer::Subject(StepTimer&)>;
 void check_once(const Device& device, Precision precision) {
   static std::set<std::pair<Device::Kind, Precision>> checked;
   if (!checked.emplace(device.kind, precision).second) return;
-  const std::string failure = checks::run_fits(device, precision, 2).failure;
-  if (!failure.empty()) throw Error(ErrorKind::device, failure);
+  for (const Path path :
+       checks::paths_of(*open_executor(device, precision, {}).executor, precision)) {
+    const std::string failure = checks::run_fits(device, precision, path, 2).failure;
+    if (!failure.empty()) throw Error(ErrorKind::device, failure);
+  }
 }
 
 void run(benchmark::State& state, const Network& network, const Device& device, Precision precision,

@@ -1,8 +1,10 @@
 # Everything in liblamina.so, as objects that the tests and benchmarks can also reach into.
 add_library(lamina_core OBJECT)
-lamina_sources(lamina_core backend backends cuda_loader device_names)
-lamina_sources(lamina_core backend/cpu barrier cpu_executor onednn product team)
-lamina_sources(lamina_core backend/layered device_state feeder layered_engine)
+lamina_sources(lamina_core backend backends cuda_loader device_names engine)
+lamina_sources(lamina_core backend/cpu barrier cpu_executor fused onednn product resident_routine
+               small_batches team tenant)
+lamina_sources(lamina_core backend/cpu/tiles blueprint network)
+lamina_sources(lamina_core backend/planned device_state feeder lodging planned_engine pool routes)
 lamina_sources(lamina_core backend/reference layers losses network optimizers reference_engine)
 lamina_sources(lamina_core base host_memory matrix version)
 lamina_sources(lamina_core data array_values elements file_errors idx input_stream npy read scaling
@@ -11,8 +13,9 @@ lamina_sources(lamina_core graph graph initialize layer_text loss_names)
 lamina_sources(lamina_core io atomic_file safetensors)
 lamina_sources(lamina_core measure benchmark step_timer)
 lamina_sources(lamina_core model model model_file model_state)
-lamina_sources(lamina_core plan cost job layout planner stages)
-lamina_sources(lamina_core train data_checks fit predictor scheduler session trainer)
+lamina_sources(lamina_core plan chain_planner cost job layout planner stages)
+lamina_sources(lamina_core train data_checks entrant fit fit_all itinerary predictor residents scores
+               session side_by_side trainer)
 lamina_sources(lamina_core verify layer_checks random_fit step_checks trial verify)
 target_include_directories(lamina_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(lamina_core SYSTEM PUBLIC ${LAMINA_RANDOM123_INCLUDE} ${LAMINA_DNNL_INCLUDE})
@@ -31,7 +34,8 @@ else()
   set(simd_options -DHWY_COMPILE_ONLY_STATIC)
 endif()
 set(LAMINA_SIMD_TARGETS ${simd_targets} PARENT_SCOPE)
-foreach(kernel batch ceilings dense_gemm loss norms pointwise sparse_gemm update)
+foreach(kernel batch ceilings dense_gemm loss norms pointwise sparse_gemm update
+               tiles/activations tiles/loading tiles/outputs tiles/products)
   target_sources(lamina_core PRIVATE backend/cpu/${kernel}.cpp)
   set_source_files_properties(backend/cpu/${kernel}.cpp
                               PROPERTIES COMPILE_OPTIONS "${simd_options};-ffp-contract=fast")

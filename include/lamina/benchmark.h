@@ -43,7 +43,9 @@ struct BenchmarkReport {
   /// Why steps run in a slower way than they should, as when no CUDA graph could be recorded.
   std::string handicap;
   Ceilings ceilings;
-  std::vector<Timing> parts;  ///< The pieces of a training step in order, each timed by itself.
+  /// The pieces of a training step in order, each timed by itself. They are the layered path's
+  /// unless the fused one was asked for.
+  std::vector<Timing> parts;
   Timing training_step;
   Timing inference_step;
 };

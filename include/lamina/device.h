@@ -29,16 +29,23 @@ struct Device {
 /// The type that matrix products take their operands in. Sums and weights are always float32.
 enum class Precision { fp32, tf32, bf16, fp16 };
 
-/// How a step is mapped to kernels.
-enum class Path { automatic, layered };
+/// How the work is mapped to kernels. The last two take plain perceptrons: linear layers, each with
+/// at most an activation and then a dropout.
+enum class Path {
+  automatic,  ///< The fastest that can do the work.
+  layered,    ///< A few kernels for each layer. It takes any model.
+  fused,      ///< Tiles of rows pass through all the layers at once. For narrow models.
+  resident,   ///< A whole fit stays on one core or multiprocessor. For small models, in fp32.
+};
 
 /// What was chosen for a job, and why.
 struct Placement {
   Device device;  ///< Never automatic. On the CPU, `threads` is filled in.
   Precision precision = Precision::fp32;
   Path path = Path::layered;
-  std::string hardware = {};  ///< The card's name, or the CPU's instruction set and threads.
-  std::string reason = {};    ///< Why this device; empty where the caller named it.
+  std::string hardware = {};     ///< The card's name, or the CPU's instruction set and threads.
+  std::string reason = {};       ///< Why this device; empty where the caller named it.
+  std::string path_reason = {};  ///< Why no later path of the list was taken, where that was open.
 };
 
 struct DeviceInfo {

@@ -6,6 +6,7 @@
 #include "lamina/data.h"
 #include "lamina/device.h"
 #include "lamina/error.h"
+#include "lamina/fit_all.h"
 #include "lamina/layers.h"
 #include "lamina/loss.h"
 #include "lamina/matrix.h"

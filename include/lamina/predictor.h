@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "lamina/data.h"
 #include "lamina/device.h"
@@ -19,7 +20,10 @@ struct PredictorOptions {
   std::optional<Loss> loss = {};
 };
 
-/// Runs a copy of a model with dropout off and with running statistics. For one thread at a time.
+/// Runs a copy of a model with dropout off and with running statistics. Any number of threads may
+/// share it. On the CPU, each of them works through a small batch by itself, with no lock and, if
+/// it gives the memory for the result, no allocation. Larger batches take turns.
+// NOLINTBEGIN(modernize-use-nodiscard): a call may be made only to warm up.
 class LAMINA_API Predictor {
  public:
   explicit Predictor(const Model& model, const PredictorOptions& options = {});
@@ -28,23 +32,27 @@ class LAMINA_API Predictor {
   ~Predictor();
 
   /// The last layer's values: logits, or estimates in the targets' own units.
-  Matrix outputs(MatrixView features);
+  Matrix outputs(MatrixView features) const;
+  /// The same, row after row, into host memory of just that size.
+  void outputs(MatrixView features, std::span<float> result) const;
 
   /// The softmax of the outputs or, for binary cross-entropy, the sigmoid of each.
-  Matrix probabilities(MatrixView features);
+  Matrix probabilities(MatrixView features) const;
+  void probabilities(MatrixView features, std::span<float> result) const;
 
   /// One column with the likeliest class or, for binary cross-entropy, a 0 or 1 for each output.
   /// Outputs that are NaN give NaN.
-  Matrix classes(MatrixView features);
+  Matrix classes(MatrixView features) const;
 
-  Metrics evaluate(const DataView& data);
+  Metrics evaluate(const DataView& data) const;
 
-  /// Where the work runs. Empty until the first work arrives, whose size guides Device::automatic.
+  /// Where the latest work ran. Empty until the first arrives, whose size guides Device::automatic.
   [[nodiscard]] std::optional<Placement> placement() const;
 
  private:
   class Impl;
   std::unique_ptr<Impl> impl_;
 };
+// NOLINTEND(modernize-use-nodiscard)
 
 }  // namespace lamina

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -35,6 +36,7 @@ struct Progress {
   Index epochs = 0;
   Index batch = 0;
   Index batches = 0;
+  std::span<const Epoch> finished = {};  ///< The epochs before this one. Good during the call.
 };
 
 struct FitOptions {
@@ -52,9 +54,11 @@ struct FitOptions {
   Schedule schedule = {};
   /// The rate climbs linearly over this many steps before the schedule takes over.
   Index warmup_steps = 0;
-  /// Called as each epoch starts and now and then within it. It must not use the trainer.
+  /// Called as each epoch starts and now and then within it. It must not use the trainer. The
+  /// resident path makes these calls afterwards, for a tenth of a second's epochs at a time.
   std::function<void(const Progress&)> on_progress = {};
-  /// Called after each epoch. It may evaluate, and read, change or save the model.
+  /// Called after each epoch. It may evaluate, and read, change or save the model, so the device
+  /// waits for it.
   std::function<void(const Epoch&)> on_epoch = {};
 };
 
@@ -96,7 +100,8 @@ class LAMINA_API Trainer {
   /// Sets the rate of later steps, and the rate from which a later fit's schedule starts.
   void set_learning_rate(double rate);
 
-  /// Where the work runs. Empty until the first work arrives, whose size guides Device::automatic.
+  /// Where the work runs, with the path of the latest fit or step. Empty until the first work
+  /// arrives, whose size guides Device::automatic.
   [[nodiscard]] std::optional<Placement> placement() const;
 
  private:

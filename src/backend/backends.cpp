@@ -7,7 +7,7 @@
 
 #include "backend/cpu/cpu_executor.h"
 #include "backend/cuda_loader.h"
-#include "backend/layered/layered_engine.h"
+#include "backend/planned/planned_engine.h"
 #include "backend/reference/reference_engine.h"
 #include "base/fail.h"
 
@@ -16,8 +16,12 @@ namespace {
 
 const char* const reference_hardware = "plain loops in double precision";
 
-// Starting CUDA and cuBLAS takes about half a second, in which a CPU thread does about this much.
-constexpr double flops_per_thread_in_gpu_start = 3e10;
+bool repays_gpu(const Demand& demand, int threads) {
+  constexpr double flops_per_thread = 6e10;
+  constexpr double start_seconds = 0.5;  // Of CUDA and cuBLAS.
+  constexpr double step_seconds = 1e-5;  // The least that a step of a few kernels takes.
+  return demand.flops / (flops_per_thread * threads) >= start_seconds + demand.steps * step_seconds;
+}
 
 bool has(const std::vector<Precision>& precisions, Precision precision) {
   return std::ranges::find(precisions, precision) != precisions.end();
@@ -51,9 +55,7 @@ OpenExecutor open_fastest(const Device& device, Precision precision, const Deman
 
   OpenExecutor cpu = open_cpu(device, "the job is too small to repay starting a GPU");
   const bool cpu_can = has(cpu.executor->capabilities().precisions, precision);
-  if (cpu_can && demand.flops < flops_per_thread_in_gpu_start * cpu.placement.device.threads) {
-    return cpu;
-  }
+  if (cpu_can && !repays_gpu(demand, cpu.placement.device.threads)) return cpu;
   try {
     return open_gpu(device, cpu_can ? "the job repays starting the GPU"
                                     : fmt::format("the CPU has no {}", name(precision)));
@@ -93,14 +95,20 @@ OpenExecutor open_executor(const Device& device, Precision precision, const Dema
   return opened;
 }
 
+Placement place_on_reference(Precision precision, Path path) {
+  require(path <= Path::layered, "the reference has no {} path", name(path));
+  Placement placement = {Device::reference(), precision, Path::layered, reference_hardware};
+  require_precision(placement, {Precision::fp32});
+  return placement;
+}
+
 OpenEngine open_engine(const Job& job, const Device& device, const Demand& demand) {
   if (device.kind == Device::Kind::reference) {
-    const Placement placement = {device, job.precision, Path::layered, reference_hardware};
-    require_precision(placement, {Precision::fp32});
+    const Placement placement = place_on_reference(job.precision, job.path);
     return {std::make_unique<reference::ReferenceEngine>(job), placement};
   }
   auto [executor, placement] = open_executor(device, job.precision, demand);
-  return {std::make_unique<LayeredEngine>(job, std::move(executor)), std::move(placement)};
+  return {std::make_unique<PlannedEngine>(job, std::move(executor)), std::move(placement)};
 }
 
 std::vector<DeviceInfo> devices() {

@@ -12,6 +12,7 @@ namespace lamina {
 struct Demand {
   double flops = 0;  ///< Of the whole job, as far as it is known.
   MatrixView data = {};
+  double steps = 0;  ///< How many of them must follow each other.
 };
 
 struct OpenEngine {
@@ -30,7 +31,10 @@ void require_reach(const Device& device, MatrixView data);
 /// Settles an automatic device, and refuses a device that is absent or lacks the precision.
 OpenExecutor open_executor(const Device& device, Precision precision, const Demand& demand);
 
-/// The same for a whole job, which may also go to the reference.
+/// Refuses what the reference lacks.
+Placement place_on_reference(Precision precision, Path path);
+
+/// Opens an executor for a whole job, or else the reference.
 OpenEngine open_engine(const Job& job, const Device& device, const Demand& demand);
 
 }  // namespace lamina

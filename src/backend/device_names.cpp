@@ -9,7 +9,7 @@ namespace {
 // Each in the order of its enumeration.
 constexpr std::array<std::string_view, 4> device_names = {"auto", "cpu", "cuda", "reference"};
 constexpr std::array<std::string_view, 4> precision_names = {"fp32", "tf32", "bf16", "fp16"};
-constexpr std::array<std::string_view, 2> path_names = {"auto", "layered"};
+constexpr std::array<std::string_view, 4> path_names = {"auto", "layered", "fused", "resident"};
 
 }  // namespace
 

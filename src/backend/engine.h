@@ -2,6 +2,9 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <span>
+#include <string>
 
 #include "base/interface.h"
 #include "formulas/course.h"
@@ -19,6 +22,42 @@ struct HeldData {
   std::shared_ptr<void> storage = {};
 };
 
+/// A path, and why the work is on no later one; see Placement.
+struct Route {
+  Path path = Path::layered;
+  std::string reason = {};
+};
+
+/// A whole fit, as an engine is asked for it. The data has been held.
+struct Itinerary {
+  Course course;
+  RatePlan plan;
+  DataView train;
+  std::optional<DataView> validation;
+  bool stops_each_epoch = false;  ///< Whether the caller wants the model between epochs.
+};
+
+/// What has happened in a fit since the last report.
+struct Report {
+  std::span<const EpochRecord> records;
+  const Course& course;  ///< As it stands after them.
+  Index batch = 0;       ///< How many of the next epoch's are done.
+};
+
+/// Hears how many of a pass's batches have been started.
+using Tick = std::function<void(Index batches)>;
+
+/// A fit under way. It must not outlive its engine.
+class Run : public Interface {
+ public:
+  /// Goes on for an epoch, or for a stretch of time. The report is good until the next call.
+  virtual Report advance(const Tick& tick) = 0;
+  /// Gives up the weights of the best epoch, once a course with patience is over.
+  [[nodiscard]] virtual Weights best_weights() = 0;
+
+  Route route;
+};
+
 /// The seam between the fit loop and a backend: one job on one device.
 ///
 /// It is coarse on purpose. An engine is asked for whole passes and reports only when asked, so it
@@ -27,9 +66,6 @@ struct HeldData {
 /// given may be reused at once.
 class Engine : public Interface {
  public:
-  /// Hears how many of a pass's batches have been started.
-  using Tick = std::function<void(Index batches)>;
-
   virtual void set_weights(const Weights& weights) = 0;
   virtual void set_scaling(const Scaling& features, const Scaling& targets) = 0;
   [[nodiscard]] virtual Weights weights() = 0;
@@ -39,6 +75,12 @@ class Engine : public Interface {
   /// Readies data that will be passed over many times, in batches of up to `batch_rows`.
   [[nodiscard]] virtual HeldData hold(const DataView& data, Index batch_rows) = 0;
 
+  /// The way that one kind of batch takes. Throws where the job names a path that cannot take it.
+  [[nodiscard]] virtual Route route(const Request& /*request*/) const { return {}; }
+
+  /// Unless an engine knows better, a fit goes an epoch at a time through the calls below.
+  [[nodiscard]] virtual std::unique_ptr<Run> start(const Itinerary& itinerary);
+
   /// Holds from the next step on, whose number is `step`.
   virtual void set_rate(const RatePlan& plan, Index step) = 0;
   virtual void train(const DataView& data, const Pass& pass, const Tick& tick) = 0;
@@ -46,8 +88,8 @@ class Engine : public Interface {
   [[nodiscard]] virtual Totals take_totals() = 0;
 
   [[nodiscard]] virtual Totals score(const DataView& data) = 0;
-  /// For the tasks that give outputs.
-  [[nodiscard]] virtual Matrix predict(MatrixView features, Task task) = 0;
+  /// For the tasks that give outputs, which it writes row after row to host memory.
+  virtual void predict(MatrixView features, Task task, float* outputs) = 0;
 };
 
 }  // namespace lamina

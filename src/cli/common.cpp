@@ -29,7 +29,7 @@ void Hardware::declare(CLI::App& app) {
   declare_device(app);
   app.add_option("--precision", precision_name, "fp32, tf32, bf16 or fp16 [fp32]")
       ->group("Hardware");
-  app.add_option("--path", path_name, "auto or layered [auto]")->group("Hardware");
+  app.add_option("--path", path_name, "auto, layered, fused or resident [auto]")->group("Hardware");
 }
 
 Device Hardware::device() const {
@@ -61,8 +61,9 @@ void check_writable(const std::filesystem::path& path, const std::vector<std::st
 }
 
 std::string describe(const Placement& placement) {
-  return fmt::format("{} ({}), {}, {} path{}", to_string(placement.device), placement.hardware,
+  return fmt::format("{} ({}), {}, {} path{}{}", to_string(placement.device), placement.hardware,
                      name(placement.precision), name(placement.path),
+                     placement.path_reason.empty() ? "" : " (" + placement.path_reason + ")",
                      placement.reason.empty() ? "" : "; " + placement.reason);
 }
 
@@ -79,7 +80,8 @@ Json to_json(const Placement& placement) {
   return {{"device", to_string(placement.device)},
           {"hardware", placement.hardware},
           {"precision", name(placement.precision)},
-          {"path", name(placement.path)}};
+          {"path", name(placement.path)},
+          {"path_reason", placement.path_reason}};
 }
 
 Json to_json(const Metrics& metrics) {

@@ -15,6 +15,7 @@ ProgressBar::ProgressBar(Index epochs)
 void ProgressBar::show(const Progress& progress) {
   constexpr auto pause = std::chrono::milliseconds(50);
   constexpr int width = 30;
+  show(progress.finished);
   if (!on_terminal_ || progress.batch == 0) return;
   const Clock::time_point now = Clock::now();
   if (now - last_drawn_ < pause) return;
@@ -28,6 +29,10 @@ void ProgressBar::show(const Progress& progress) {
              progress.epoch, elapsed * (1 - done) / done);
   drawn_ = true;
   last_drawn_ = now;
+}
+
+void ProgressBar::show(std::span<const Epoch> finished) {
+  while (shown_ < finished.size()) show(finished[shown_++]);
 }
 
 void ProgressBar::show(const Epoch& epoch) {

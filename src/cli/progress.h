@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <span>
 
 #include "lamina/lamina.h"
 
@@ -16,14 +17,16 @@ class ProgressBar {
   ~ProgressBar() { erase(); }
 
   void show(const Progress& progress);
-  void show(const Epoch& epoch);
+  void show(std::span<const Epoch> finished);
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  void show(const Epoch& epoch);
   void erase();
 
   Index epochs_;
+  std::size_t shown_ = 0;
   bool on_terminal_;
   bool drawn_ = false;
   Clock::time_point started_ = Clock::now();

@@ -182,8 +182,9 @@ History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, F
     }
     bar.show(progress);
   };
-  options.on_epoch = [&](const Epoch& epoch) { bar.show(epoch); };
-  return trainer.fit(train, options);
+  History history = trainer.fit(train, options);
+  bar.show(history.epochs);
+  return history;
 }
 
 using Scores = std::vector<std::pair<std::string, Metrics>>;

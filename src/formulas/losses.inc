@@ -43,7 +43,7 @@ struct EntropyRow {
   V log_sum;  ///< Of exp(logit - largest logit) over the row.
   V gain;     ///< Σt over that sum.
 
-  LAMINA_FORMULA EntropyRow(LossRule rule, float label_weight, float sum, float log_of_sum)
+  LAMINA_FORMULA EntropyRow(LossRule rule, V label_weight, V sum, V log_of_sum)
       : hit(1.0f - rule.smoothing),
         spread(rule.spread),
         log_sum(log_of_sum),

@@ -38,6 +38,36 @@ class Shuffle {
     return cell;
   }
 
+  /// The rows at `count` positions from `first`, in loops that a compiler vectorises. It
+  /// overwrites as many `spare` words.
+  void fill(Index first, int count, std::uint32_t* __restrict rows,
+            std::uint32_t* __restrict spare) const {
+    const auto start = static_cast<std::int32_t>(first);
+    if (is_identity()) {
+      for (int i = 0; i < count; ++i) rows[i] = start + i;
+      return;
+    }
+    std::uint32_t* const x = rows;
+    std::uint32_t* const y = spare;
+    const double per_line = 1.0 / width_;
+    for (int i = 0; i < count; ++i) {
+      y[i] = static_cast<std::int32_t>((start + i + 0.5) * per_line);
+      x[i] = start + i - y[i] * width_;
+    }
+    for (std::uint32_t round = 0; round < rounds; round += 2) {
+      for (int i = 0; i < count; ++i) x[i] = displace(x[i], width_, y[i], round);
+      for (int i = 0; i < count; ++i) y[i] = displace(y[i], height_, x[i], round + 1);
+    }
+    std::uint32_t largest = 0;
+    for (int i = 0; i < count; ++i) {
+      rows[i] = y[i] * width_ + x[i];
+      largest = rows[i] > largest ? rows[i] : largest;
+    }
+    for (int i = 0; largest >= rows_ && i < count; ++i) {
+      if (rows[i] >= rows_) rows[i] = static_cast<std::uint32_t>((*this)(first + i));
+    }
+  }
+
  private:
   static constexpr std::uint32_t rounds = 8;
   static constexpr std::uint32_t golden = 0x9E3779B9U;

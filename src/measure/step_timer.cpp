@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "model/model_state.h"
 #include "plan/cost.h"
-#include "train/fit.h"
+#include "train/itinerary.h"
 
 namespace lamina {
 namespace {
@@ -21,11 +21,13 @@ constexpr Index many_repeats = 1000;
 }  // namespace
 
 StepTimer::StepTimer(const Model& model, const BenchmarkOptions& options)
-    : batch_rows_(options.batch_size) {
+    : batch_rows_(options.batch_size), layered_parts_(options.path != Path::fused) {
   ModelState& state = *ModelState::of(model);
-  const Job job = {state.graph, options.loss,     options.optimizer, options.precision,
-                   0,           options.clip_norm};
+  const Job job = {state.graph,       options.loss, options.optimizer, options.precision, 0,
+                   options.clip_norm, {},           options.path};
   validate(job);
+  require(job.path != Path::resident,
+          "a benchmark times single steps, and the resident path runs only whole fits");
   require(batch_rows_ >= 1 && batch_rows_ <= max_rows, "a batch cannot have {} rows", batch_rows_);
   batches_of(job.graph, batch_rows_, batch_rows_);
   const Index row_bytes = (job.graph.inputs() + job.target_columns()) * Index{sizeof(float)};
@@ -33,7 +35,10 @@ StepTimer::StepTimer(const Model& model, const BenchmarkOptions& options)
 
   OpenExecutor opened = open_executor(options.device, options.precision, {INFINITY});
   placement_ = std::move(opened.placement);
-  engine_ = std::make_unique<LayeredEngine>(job, std::move(opened.executor));
+  engine_ = std::make_unique<PlannedEngine>(job, std::move(opened.executor));
+  const Route route = engine_->route({Task::train, batch_rows_});
+  placement_.path = route.path;
+  placement_.path_reason = route.reason;
   engine_->set_weights(state.weights());
   engine_->set_rate({}, 0);  // At rate 0 an update costs the same, and nothing can diverge.
 
@@ -82,11 +87,11 @@ StepTimer::Subject StepTimer::inference_step() {
 }
 
 std::vector<std::string> StepTimer::part_names(Task task) {
-  return engine_->program({task, batch_rows_}).labels;
+  return engine_->program({task, batch_rows_, false, layered_parts_}).labels;
 }
 
 StepTimer::Subject StepTimer::part(std::size_t index, Task task) {
-  const Program& program = engine_->program({task, batch_rows_});
+  const Program& program = engine_->program({task, batch_rows_, false, layered_parts_});
   const std::span<const Op> ops = program.ops;
   // Buffers are shared, and an op that repeats in place spoils them. The ops before it refill them.
   if (index > 0) repeating({}, ops.first(index), 1).seconds_for(1);

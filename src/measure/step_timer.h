@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "backend/layered/layered_engine.h"
+#include "backend/planned/planned_engine.h"
 #include "lamina/benchmark.h"
 
 namespace lamina {
@@ -39,10 +39,11 @@ class StepTimer {
   Subject repeating(std::string name, std::span<const Op> ops, Index repeats);
 
   Index batch_rows_;
+  bool layered_parts_;
   Index batches_;
   Index epochs_ = 0;
   Placement placement_;
-  std::unique_ptr<LayeredEngine> engine_;
+  std::unique_ptr<PlannedEngine> engine_;
   std::vector<std::shared_ptr<void>> storage_;
   DataView data_;
 };

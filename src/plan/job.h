@@ -21,6 +21,7 @@ struct Job {
   std::uint64_t seed = 0;
   double clip_norm = 0;
   std::vector<Index> frozen = {};
+  Path path = Path::automatic;
 
   [[nodiscard]] bool trains(const TensorSpec& tensor) const;
   [[nodiscard]] Index target_columns() const;

@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace lamina {
-namespace {
-
-// cuBLAS is fastest on matrices aligned to 256 bytes, and the 16-bit copy must be so too.
-constexpr Index tensor_alignment = 128;
-
-}  // namespace
 
 Index Target::stride(Index cols, Element of) const {
   const Index bytes = round_up(cols * size_of(of), row_alignment);
@@ -22,7 +16,7 @@ Layout::Layout(const Job& job, const Target& target) : slots_(job.graph.tensors(
       if (job.trains(tensor) != trained) continue;
       const Index stride = target.stride(tensor.cols(), target.element);
       slots_[index] = {size_, tensor.rows(), tensor.cols(), stride};
-      size_ += round_up(tensor.rows() * stride, tensor_alignment);
+      size_ += round_up(tensor.rows() * stride, target.tensor_alignment);
     }
   };
   place(true);

@@ -12,6 +12,8 @@ namespace lamina {
 struct Target {
   Element element = Element::f32;  ///< Of activations and their gradients.
   Index row_alignment = 16;        ///< In bytes.
+  /// In floats. cuBLAS is fastest on matrices aligned to 256 bytes, as the 16-bit copy must be too.
+  Index tensor_alignment = 128;
   /// Rows a large power of two apart fall in the same few sets of a CPU's cache.
   bool staggers_rows = false;
   bool has_background = false;  ///< Whether Gemm::in_background gains anything.
@@ -31,6 +33,8 @@ class Layout {
     return slots_[tensor].offset < trained_size_;
   }
 
+  [[nodiscard]] Index offset(std::size_t tensor) const { return slots_[tensor].offset; }
+  [[nodiscard]] Index stride(std::size_t tensor) const { return slots_[tensor].stride; }
   /// The tensor within a flat buffer of the given element type.
   [[nodiscard]] View view(std::size_t tensor, void* flat, Element element = Element::f32) const;
 

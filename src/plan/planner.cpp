@@ -258,7 +258,6 @@ class Planner {
                                        floats(inverse_weight)});
       }
       delta = overwrite(outputs);
-      loss_terms_ = op.terms();
       op.totals = at_.training_totals;
       op.gradient = *delta;
       op.bias_gradient = op.bias ? bias_gradient(stages_.back()) : nullptr;
@@ -361,16 +360,9 @@ class Planner {
   }
 
   void update() {
-    const Index size = layout_.trained_size();
-    if (job_.clip_norm > 0 || job_.precision == Precision::fp16) {
-      emit("gradient norm",
-           InspectGradients{at_.gradients, size, static_cast<float>(job_.clip_norm), at_.clock,
-                            loss_terms_});
-    }
-    const View rounded =
-        at_.rounded ? View{at_.rounded, 1, size, size, size, target_.element} : View{};
-    emit("update", Update{update_rule(*job_.optimizer), size, at_.parameters, at_.gradients,
-                          at_.first, at_.second, rounded, at_.clock, at_.cursor, request_.rows});
+    const InspectGradients inspection = inspection_for(job_, layout_, at_, request_.rows);
+    if (inspection.clock != nullptr) emit("gradient norm", inspection);
+    emit("update", update_for(job_, target_, layout_, at_, request_.rows));
   }
 
   const Job& job_;
@@ -380,7 +372,6 @@ class Planner {
   const Addresses& at_;
   Request request_;
   Index first_trained_ = max_layers;
-  Index loss_terms_ = 1;
 
   Arena arena_;  // Before every Buffer, which must not outlive it.
   std::vector<Stage> stages_;
@@ -397,6 +388,30 @@ class Planner {
 Program plan(const Job& job, const Target& target, const Layout& layout, const Addresses& addresses,
              const Request& request, void* arena) {
   return Planner(job, target, layout, addresses, request, arena).run();
+}
+
+InspectGradients inspection_for(const Job& job, const Layout& layout, const Addresses& addresses,
+                                Index rows) {
+  if (job.clip_norm == 0 && job.precision != Precision::fp16) return {};
+  return {addresses.gradients, layout.trained_size(), static_cast<float>(job.clip_norm),
+          addresses.clock, rows * job.target_columns()};
+}
+
+Update update_for(const Job& job, const Target& target, const Layout& layout,
+                  const Addresses& addresses, Index rows) {
+  const Addresses& at = addresses;
+  const Index size = layout.trained_size();
+  const View rounded = at.rounded ? View{at.rounded, 1, size, size, size, target.element} : View{};
+  return {update_rule(*job.optimizer),
+          size,
+          at.parameters,
+          at.gradients,
+          at.first,
+          at.second,
+          rounded,
+          at.clock,
+          at.cursor,
+          rows};
 }
 
 }  // namespace lamina

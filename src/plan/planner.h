@@ -23,6 +23,7 @@ struct Request {
   Task task = Task::train;
   Index rows = 0;
   bool weighted = false;  ///< Whether the rows have weights.
+  bool layered = false;   ///< Whether to take that path, whatever the job says.
 
   friend auto operator<=>(const Request&, const Request&) = default;
 };
@@ -51,9 +52,17 @@ struct Program {
   Index arena_bytes = 0;
 };
 
-/// Plans one batch as fused ops, with their temporaries in `arena`. Call it with a null arena
+/// Plans one batch on the layered path, with its temporaries in `arena`. Call it with a null arena
 /// first, to learn arena_bytes.
 Program plan(const Job& job, const Target& target, const Layout& layout, const Addresses& addresses,
              const Request& request, void* arena);
+
+// The ops that end a training step, on any path.
+
+/// Has no clock where the job needs no inspection.
+InspectGradients inspection_for(const Job& job, const Layout& layout, const Addresses& addresses,
+                                Index rows);
+Update update_for(const Job& job, const Target& target, const Layout& layout,
+                  const Addresses& addresses, Index rows);
 
 }  // namespace lamina

@@ -5,34 +5,10 @@
 
 #include "base/fail.h"
 #include "train/data_checks.h"
+#include "train/itinerary.h"
+#include "train/scores.h"
 
 namespace lamina {
-namespace {
-
-constexpr Index max_epochs = 1'000'000'000;
-constexpr double passes_in_a_step = 3;  // Forward, and twice that backward.
-
-Pass checked_pass(const Job& job, const DataView& train, const FitOptions& options) {
-  require(options.epochs >= 1 && options.epochs <= max_epochs,
-          "epochs must be from 1 to {}, not {}", max_epochs, options.epochs);
-  require(options.batch_size >= 0, "a batch cannot have {} rows", options.batch_size);
-  require(options.patience >= 0, "patience cannot be {} epochs", options.patience);
-  require(options.patience == 0 || options.validation, "early stopping needs validation data");
-  check_data(job, train, "the training data");
-  if (options.validation) check_data(job, *options.validation, "the validation data");
-  return batches_of(job.graph, train.rows(), options.batch_size);
-}
-
-}  // namespace
-
-Pass batches_of(const Graph& graph, Index rows, Index batch_size) {
-  const Index size = batch_size == FitOptions::all_rows ? rows : std::min(batch_size, rows);
-  Pass pass = {size, ceil_div(rows, size), (rows - 1) % size + 1};
-  if (!graph.has_batch_norm()) return pass;
-  require(size > 1, "batchnorm cannot train on batches of one row, which have no variance");
-  if (pass.last_rows == 1) pass = {size, pass.batches - 1, size + 1};
-  return pass;
-}
 
 void fail_diverged(const Session& session, std::string_view how, double rate,
                    const DataView& data) {
@@ -52,115 +28,151 @@ void fail_diverged(const Session& session, std::string_view how, double rate,
   fail(ErrorKind::diverged, "training diverged {}. Most likely {}", how, cause);
 }
 
-Fit::Fit(Session& session, Odometer& odometer, double rate, const DataView& train,
-         const FitOptions& options)
+Fit::Fit(Session& session, Odometer& odometer, double rate, const Rows& train,
+         const std::optional<Rows>& validation, const FitOptions& options)
     : session_(session),
       odometer_(odometer),
       train_(train),
+      validation_(validation),
       options_(options),
-      pass_(checked_pass(session.job(), train, options)),
-      scheduler_(options.schedule, {rate, odometer.steps, options.warmup_steps},
-                 options.epochs * pass_.batches) {
-  session.engine(train.features, passes_in_a_step * static_cast<double>(options.epochs));
-  if (options.validation) session.engine(options.validation->features);
-  start_ = session.model().weights();
+      course_(course_for(session.job(), options, train.count(), validation.has_value(),
+                         odometer.epochs)),
+      plan_(rate_plan_for(options, course_, rate, odometer.steps)) {}
+
+Demand Fit::demand() const {
+  constexpr double passes_in_a_step = 3;  // Forward, and twice that backward.
+  const auto epochs = static_cast<double>(course_.epochs);
+  return session_.demand(train_.data.features, train_.count(), passes_in_a_step * epochs,
+                         epochs * static_cast<double>(course_.pass.batches));
 }
 
-History Fit::run() {
+void Fit::run() {
+  const double opening = seconds_of([&] { session_.engine(demand()); });
+  if (validation_) session_.engine(validation_->data.features);
+  begin();
+  lap_start_ = -opening - session_.take_startup_seconds();
+  try {
+    follow_engine();
+  } catch (...) {
+    undo();
+    throw;
+  }
+}
+
+void Fit::follow_engine() {
   Engine& engine = session_.engine();
-  const auto hold = [&](const DataView& data) {
-    return Scored{engine.hold(data, std::max(pass_.batch_rows, pass_.last_rows)),
-                  session_.target_variance(data)};
-  };
-  const Scored train = hold(train_);
-  const std::optional<Scored> validation =
-      options_.validation ? std::optional(hold(*options_.validation)) : std::nullopt;
-  engine.set_rate(scheduler_.plan(), odometer_.steps);
+  const Index batch_rows = std::max(course_.pass.batch_rows, course_.pass.last_rows);
+  Dataset copies[2];
+  const HeldData train = engine.hold(train_.together(copies[0]), batch_rows);
+  const HeldData validation =
+      validation_ ? engine.hold(validation_->together(copies[1]), batch_rows) : HeldData{};
+  const std::unique_ptr<Run> run = engine.start(
+      {course_, plan_, train.view, validation_ ? std::optional(validation.view) : std::nullopt,
+       options_.on_epoch != nullptr});
+  session_.take(run->route);
 
-  const double startup = session_.take_startup_seconds();
-  double lap_start = -startup;
-  for (Index number = 1; number <= options_.epochs; ++number) {
-    Epoch& epoch = history_.epochs.emplace_back(run_epoch(number, train, validation));
-    const bool stop = options_.patience > 0 && remember_if_best(epoch);
-    if (scheduler_.end_epoch(number, epoch.validation.value_or(epoch.train).loss)) {
-      engine.set_rate(scheduler_.plan(), odometer_.steps);
-    }
-    const double now = watch_.seconds();
-    epoch.seconds = now - std::exchange(lap_start, now);
-    if (options_.on_epoch) options_.on_epoch(epoch);
-    if (stop) break;
+  const Tick ticker = [&](Index batch) { tick(batch); };
+  for (bool is_over = false; !is_over;) {
+    session_.engine();  // A callback may have changed the model.
+    tick(0);
+    const Report report = run->advance(ticker);
+    session_.weights_changed();
+    hear(report);
+    is_over = report.course.is_over;
   }
-  finish(train.variance);
-  history_.seconds = startup + watch_.seconds();
-  return std::move(history_);
+  finish(course_.patience > 0 ? std::optional(run->best_weights()) : std::nullopt);
 }
 
-Epoch Fit::run_epoch(Index number, const Scored& train, const std::optional<Scored>& validation) {
-  Engine& engine = session_.engine();  // A callback may have changed the model.
-  const auto tick = [&](Index batch) {
-    if (options_.on_progress) options_.on_progress({number, options_.epochs, batch, pass_.batches});
-  };
-  if (options_.shuffle && pass_.batches > 1) {
-    pass_.shuffle = Shuffle(train_.rows(), session_.job().seed, odometer_.epochs);
-  }
-  odometer_.in_pass = true;
-  tick(0);
-  engine.train(train.data.view, pass_, tick);
-  odometer_ = {odometer_.steps + pass_.batches, odometer_.epochs + 1};
-  history_.steps += pass_.batches;
-  session_.weights_changed();
+void Fit::begin() {
+  constexpr Index likely_epochs = 1 << 16;
+  watch_ = {};
+  ModelState& model = session_.model();
+  start_ = model.weights();
+  train_variance_ = target_variance(session_.job(), train_);
+  if (validation_) validation_variance_ = target_variance(session_.job(), *validation_);
+  if (course_.patience == 0) history_.epochs.reserve(std::min(course_.epochs, likely_epochs));
+  loss_before_ = std::exchange(model.loss, session_.job().loss);
+}
 
-  Epoch epoch = {.number = number,
-                 .train = session_.metrics(engine.take_totals(), train.variance),
-                 .rate = rate_at(scheduler_.plan(), odometer_.steps - 1)};
+void Fit::undo() {
+  odometer_ = {};
+  session_.abandon();
+  session_.model().replace_weights(std::move(start_));
+  session_.model().loss = loss_before_;
+}
+
+void Fit::tick(Index batch) {
+  if (!options_.on_progress || batch <= ticked_) return;
+  ticked_ = batch;
+  odometer_.in_pass = true;
+  options_.on_progress({std::ssize(history_.epochs) + 1, course_.epochs, batch,
+                        course_.pass.batches, history_.epochs});
+  odometer_.in_pass = false;
+}
+
+Epoch Fit::epoch_from(const EpochRecord& record) const {
+  Epoch epoch = {.number = std::ssize(history_.epochs) + 1,
+                 .train = metrics_of(session_.job(), record.train, train_variance_),
+                 .rate = record.rate};
   if (!std::isfinite(epoch.train.loss)) diverged(epoch);
-  if (validation) {
-    epoch.validation = session_.metrics(engine.score(validation->data.view), validation->variance);
-    if (!std::isfinite(epoch.validation->loss)) diverged(epoch);
-  }
+  if (!validation_) return epoch;
+  epoch.validation = metrics_of(session_.job(), record.validation, validation_variance_);
+  if (!std::isfinite(epoch.validation->loss)) diverged(epoch);
   return epoch;
 }
 
-bool Fit::remember_if_best(const Epoch& epoch) {
-  Index& best = history_.kept_epoch;
-  if (best == 0 || epoch.validation->loss < history_.epochs[best - 1].validation->loss) {
-    best = epoch.number;
-    best_weights_ = session_.engine().weights();
+void Fit::hear(const Report& report) {
+  const Index batches = course_.pass.batches;
+  // The device keeps no time, so the epochs of one report share it equally.
+  const double lap = report.records.empty() ? 0 : watch_.seconds() - lap_start_;
+  lap_start_ += lap;
+  history_.seconds += lap;
+  for (const EpochRecord& record : report.records) {
+    tick(0);
+    tick(batches);
+    ticked_ = -1;
+    Epoch& epoch = history_.epochs.emplace_back(epoch_from(record));
+    epoch.seconds = lap / static_cast<double>(report.records.size());
+    history_.steps += batches;
+    odometer_ = {odometer_.steps + batches, odometer_.epochs + 1};
+    if (options_.on_epoch) options_.on_epoch(epoch);
   }
-  return epoch.number - best >= options_.patience;
+  history_.kept_epoch = course_.patience > 0 ? report.course.best_epoch : report.course.epoch;
+  if (report.batch == 0 || report.course.is_over) return;
+  tick(0);
+  tick(report.batch);
 }
 
 // Adam's steps are bounded, so with it a run can blow up and yet stay finite. A huge loss alone
 // does not show that, since unscaled data can start with one.
-bool Fit::has_exploded(std::optional<double> variance) {
+bool Fit::has_exploded() {
   constexpr double growth = 1e6;
   const Metrics& kept = history_.epochs[history_.kept_epoch - 1].train;
-  if (kept.mse.value_or(kept.loss) <= growth * variance.value_or(1)) return false;
+  if (kept.mse.value_or(kept.loss) <= growth * train_variance_.value_or(1)) return false;
+  Dataset copy;
+  const DataView rows = train_.together(copy);
   const auto loss_with = [&](const Weights& weights) {
     Engine& engine = session_.engine();
     engine.set_weights(weights);
-    const Totals totals = engine.score(train_);
-    return totals.loss / totals.divisor;
+    return engine.score(rows).mean_loss();
   };
   const double at_start = loss_with(start_);
   return loss_with(session_.model().weights()) > growth * std::max(at_start, 1.0);
 }
 
-void Fit::finish(std::optional<double> variance) {
+void Fit::finish(std::optional<Weights> weights) {
   ModelState& model = session_.model();
-  if (options_.patience > 0) {
-    model.replace_weights(std::move(best_weights_));
-  } else {
-    history_.kept_epoch = std::ssize(history_.epochs);
-  }
-  if (first_non_finite(model.weights())) diverged(history_.epochs[history_.kept_epoch - 1]);
-  if (has_exploded(variance))
-    diverged(history_.epochs[history_.kept_epoch - 1], "the loss has grown over a millionfold");
+  if (weights) model.replace_weights(std::move(*weights));
+  const Epoch& kept = history_.epochs[history_.kept_epoch - 1];
+  if (first_non_finite(model.weights())) diverged(kept);
+  if (has_exploded()) diverged(kept, "the loss has grown over a millionfold");
+  history_.seconds += watch_.seconds() - lap_start_;
 }
 
 void Fit::diverged(const Epoch& epoch, std::string_view sign) const {
-  if (options_.validation) check_finite(*options_.validation, "the validation data");
-  fail_diverged(session_, fmt::format("in epoch {}: {}", epoch.number, sign), epoch.rate, train_);
+  if (validation_) check_finite(validation_->data, "the validation data");
+  fail_diverged(session_, fmt::format("in epoch {}: {}", epoch.number, sign), epoch.rate,
+                train_.data);
 }
 
 }  // namespace lamina

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include "base/stopwatch.h"
 #include "lamina/trainer.h"
-#include "train/scheduler.h"
+#include "train/rows.h"
 #include "train/session.h"
 
 namespace lamina {
@@ -16,48 +17,62 @@ struct Odometer {
   bool in_pass = false;  ///< The engine is busy, and must not be used from a callback.
 };
 
-/// Splits rows into batches, and refuses a batch that BatchNorm could not standardise.
-Pass batches_of(const Graph& graph, Index rows, Index batch_size);
-
 /// Throws for a run that has diverged, with the likeliest cause. `data` may be empty.
 [[noreturn]] void fail_diverged(const Session& session, std::string_view how, double rate,
                                 const DataView& data);
 
-/// One call of Trainer::fit.
+/// The host's side of one model's fit, on every path: the history, the callbacks and the verdict.
 class Fit {
  public:
-  /// Checks everything, and changes nothing.
-  Fit(Session& session, Odometer& odometer, double rate, const DataView& train,
-      const FitOptions& options);
+  /// Checks the options, and changes nothing. The data must have been checked.
+  Fit(Session& session, Odometer& odometer, double rate, const Rows& train,
+      const std::optional<Rows>& validation, const FitOptions& options);
 
-  History run();
-  /// Gives the model back the weights that it started with.
-  void undo() { session_.model().replace_weights(std::move(start_)); }
+  [[nodiscard]] const Course& course() const { return course_; }
+  [[nodiscard]] const RatePlan& plan() const { return plan_; }
+  [[nodiscard]] const Rows& train() const { return train_; }
+  [[nodiscard]] const std::optional<Rows>& validation() const { return validation_; }
+  [[nodiscard]] Demand demand() const;
+
+  /// The whole fit, on the session's own engine. If it throws, it has been undone.
+  void run();
+
+  // The same in pieces, for a caller that runs many models together.
+
+  void begin();
+  /// Throws if an epoch was unsound.
+  void hear(const Report& report);
+  /// Gives the model its final weights, unless it has them already. Throws if they diverged.
+  void finish(std::optional<Weights> weights);
+  /// Leaves the model as begin() found it.
+  void undo();
+
+  [[nodiscard]] History take_history() { return std::move(history_); }
 
  private:
-  struct Scored {
-    HeldData data;
-    std::optional<double> variance;
-  };
-
-  Epoch run_epoch(Index number, const Scored& train, const std::optional<Scored>& validation);
-  /// Returns whether patience has run out.
-  bool remember_if_best(const Epoch& epoch);
-  [[nodiscard]] bool has_exploded(std::optional<double> variance);
-  void finish(std::optional<double> variance);
+  void follow_engine();
+  void tick(Index batch);
+  [[nodiscard]] Epoch epoch_from(const EpochRecord& record) const;
+  [[nodiscard]] bool has_exploded();
   [[noreturn]] void diverged(
       const Epoch& epoch, std::string_view sign = "the loss or the weights are not finite") const;
 
-  Stopwatch watch_;
   Session& session_;
   Odometer& odometer_;
-  const DataView& train_;
+  Rows train_;
+  std::optional<Rows> validation_;
   const FitOptions& options_;
-  Pass pass_;
-  Scheduler scheduler_;
+  Course course_;
+  RatePlan plan_;
+
+  Stopwatch watch_;
+  double lap_start_ = 0;
+  Index ticked_ = -1;  // The last batch of this epoch that on_progress has heard of.
+  std::optional<double> train_variance_;
+  std::optional<double> validation_variance_;
   History history_;
   Weights start_;
-  Weights best_weights_;
+  std::optional<Loss> loss_before_;
 };
 
 }  // namespace lamina

@@ -1,9 +1,12 @@
 #include "lamina/predictor.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <mutex>
 #include <utility>
 
+#include "backend/cpu/small_batches.h"
 #include "base/fail.h"
 #include "train/data_checks.h"
 #include "train/session.h"
@@ -21,30 +24,94 @@ float likeliest(std::span<const float> logits) {
 class Predictor::Impl {
  public:
   Impl(const Model& model, const PredictorOptions& options)
-      : loss(options.loss ? options.loss : model.loss()),
-        session(ModelState::of(Model(model)),
-                {.graph = ModelState::of(model)->graph,
-                 .loss = loss.value_or(MSE{}),
-                 .precision = options.precision},
-                options.device) {}
-
-  Matrix predict(MatrixView features, Task task) {
-    check_features(session.job(), features, "the data");
-    return session.engine(features).predict(features, task);
+      : loss_(options.loss ? options.loss : model.loss()),
+        session_(ModelState::of(Model(model)),
+                 {.graph = ModelState::of(model)->graph,
+                  .loss = loss_.value_or(MSE{}),
+                  .precision = options.precision,
+                  .path = options.path},
+                 options.device),
+        device_(options.device) {
+    session_.open_if_named();
+    const bool on_cpu =
+        device_.kind == Device::Kind::cpu || device_.kind == Device::Kind::automatic;
+    if (on_cpu && options.precision == Precision::fp32 && options.path != Path::fused &&
+        cpu::SmallBatches::suit(session_.job().graph)) {
+      session_.check_scaling();
+      ModelState& state = session_.model();
+      small_.emplace(session_.job(), state.weights(), state.feature_scaling, state.target_scaling);
+    }
   }
 
+  void predict(MatrixView features, Task task, std::span<float> result) {
+    check_features(session_.job(), features, "the data");
+    const Index outputs = session_.job().graph.outputs();
+    require(std::ssize(result) == features.rows * outputs,
+            "{} rows of {} outputs do not make a result of {} values", features.rows, outputs,
+            result.size());
+    if (small_ && small_->take(features)) {
+      // Threads that only read this flag do not fight over its cache line.
+      if (!was_small_.load(std::memory_order_relaxed)) was_small_ = true;
+      small_->run(features, task, result.data());
+      return;
+    }
+    const std::scoped_lock turn(mutex_);
+    note({task, features.rows});
+    session_.engine(features).predict(features, task, result.data());
+  }
+
+  Matrix predict(MatrixView features, Task task) {
+    check_features(session_.job(), features, "the data");
+    Matrix result(features.rows, session_.job().graph.outputs());
+    predict(features, task, result.values());
+    return result;
+  }
+
+  Metrics evaluate(const DataView& data) {
+    require_loss();
+    const std::scoped_lock turn(mutex_);
+    note({Task::score, data.rows(), !data.weights.empty()});
+    return session_.evaluate(data);
+  }
+
+  std::optional<Placement> placement() {
+    if (was_small_) {
+      return Placement{Device::cpu(1),
+                       Precision::fp32,
+                       Path::layered,
+                       small_->hardware(),
+                       device_.kind == Device::Kind::cpu ? "" : "the batch is small",
+                       "a small batch stays on its thread"};
+    }
+    const std::scoped_lock turn(mutex_);
+    if (session_.placement() && latest_.rows > 0) session_.take(session_.engine().route(latest_));
+    return session_.placement();
+  }
+
+  const Loss& classifier(std::string_view wanted) const {
+    require_loss();
+    require(classifies(*loss_), "a model trained with {} gives no {}", name(*loss_), wanted);
+    return *loss_;
+  }
+
+ private:
   void require_loss() const {
-    require(loss.has_value(),
+    require(loss_.has_value(),
             "the model has not been trained with a loss, so name one in the options");
   }
 
-  void require_classifier(std::string_view wanted) const {
-    require_loss();
-    require(classifies(*loss), "a model trained with {} gives no {}", name(*loss), wanted);
+  void note(const Request& request) {
+    latest_ = request;
+    was_small_ = false;
   }
 
-  std::optional<Loss> loss;
-  Session session;
+  std::optional<Loss> loss_;
+  Session session_;
+  Device device_;
+  std::optional<cpu::SmallBatches> small_;
+  std::atomic<bool> was_small_ = false;
+  std::mutex mutex_;  // For the session's engine, and for what follows.
+  Request latest_;
 };
 
 Predictor::Predictor(const Model& model, const PredictorOptions& options)
@@ -54,17 +121,28 @@ Predictor::Predictor(Predictor&& other) noexcept = default;
 Predictor& Predictor::operator=(Predictor&& other) noexcept = default;
 Predictor::~Predictor() = default;
 
-Matrix Predictor::outputs(MatrixView features) { return impl_->predict(features, Task::outputs); }
+Matrix Predictor::outputs(MatrixView features) const {
+  return impl_->predict(features, Task::outputs);
+}
 
-Matrix Predictor::probabilities(MatrixView features) {
-  impl_->require_classifier("probabilities");
+void Predictor::outputs(MatrixView features, std::span<float> result) const {
+  impl_->predict(features, Task::outputs, result);
+}
+
+Matrix Predictor::probabilities(MatrixView features) const {
+  impl_->classifier("probabilities");
   return impl_->predict(features, Task::probabilities);
 }
 
-Matrix Predictor::classes(MatrixView features) {
-  impl_->require_classifier("classes");
+void Predictor::probabilities(MatrixView features, std::span<float> result) const {
+  impl_->classifier("probabilities");
+  impl_->predict(features, Task::probabilities, result);
+}
+
+Matrix Predictor::classes(MatrixView features) const {
+  const Loss& loss = impl_->classifier("classes");
   Matrix logits = outputs(features);
-  if (std::holds_alternative<BCEWithLogits>(*impl_->loss)) {
+  if (std::holds_alternative<BCEWithLogits>(loss)) {
     for (float& logit : logits.values()) {
       if (!std::isnan(logit)) logit = logit > 0 ? 1 : 0;
     }
@@ -77,11 +155,8 @@ Matrix Predictor::classes(MatrixView features) {
   return classes;
 }
 
-Metrics Predictor::evaluate(const DataView& data) {
-  impl_->require_loss();
-  return impl_->session.evaluate(data);
-}
+Metrics Predictor::evaluate(const DataView& data) const { return impl_->evaluate(data); }
 
-std::optional<Placement> Predictor::placement() const { return impl_->session.placement(); }
+std::optional<Placement> Predictor::placement() const { return impl_->placement(); }
 
 }  // namespace lamina

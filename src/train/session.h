@@ -22,11 +22,21 @@ class Session {
   [[nodiscard]] ModelState& model() const { return *model_; }
   [[nodiscard]] const std::optional<Placement>& placement() const { return placement_; }
 
-  /// The engine, holding the model's newest weights. If this call opens it, it is placed for about
-  /// `passes` forward passes over `features`.
-  Engine& engine(MatrixView features = {}, double passes = 1);
+  /// Opens a device that was named, so that its absence is reported at once.
+  void open_if_named();
 
-  /// The time that the constructor spent on the device, for the first fit to count.
+  /// What `passes` forward passes over some rows of `features` ask of a device.
+  [[nodiscard]] Demand demand(MatrixView features, Index rows, double passes, double steps) const;
+  /// The engine, holding the model's newest weights. If this call opens it, the demand places it.
+  Engine& engine(const Demand& demand = {});
+  Engine& engine(MatrixView features) { return engine(demand(features, features.rows, 1, 0)); }
+
+  /// Refuses a model whose scaling does not suit the loss.
+  void check_scaling() const;
+  /// Puts a path in the placement of the open engine.
+  void take(Route route);
+
+  /// The time that open_if_named spent on the device, for the first fit to count.
   double take_startup_seconds() { return std::exchange(startup_seconds_, 0); }
 
   /// Says that the engine's weights are now newer than the model's.
@@ -36,11 +46,6 @@ class Session {
   void abandon();
 
   Metrics evaluate(const DataView& data);
-
-  /// `variance` is that of the targets, where it is known.
-  [[nodiscard]] Metrics metrics(const Totals& totals, std::optional<double> variance) const;
-  /// The variance that R² needs, where the loss has one and the targets can be read.
-  [[nodiscard]] std::optional<double> target_variance(const DataView& data) const;
 
  private:
   [[nodiscard]] bool is_current() const { return engine_ && revision_ == model_->revision; }

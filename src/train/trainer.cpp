@@ -6,6 +6,8 @@
 #include "base/fail.h"
 #include "train/data_checks.h"
 #include "train/fit.h"
+#include "train/itinerary.h"
+#include "train/scores.h"
 #include "train/session.h"
 
 namespace lamina {
@@ -16,9 +18,11 @@ class Trainer::Impl {
        TrainerOptions options)
       : session_(model,
                  {model->graph, std::move(loss), optimizer, options.precision, options.seed,
-                  options.clip_norm, std::move(options.frozen)},
+                  options.clip_norm, std::move(options.frozen), options.path},
                  options.device),
-        rate_(learning_rate(optimizer)) {}
+        rate_(learning_rate(optimizer)) {
+    session_.open_if_named();
+  }
 
   Session& session() {
     require(!odometer_.in_pass, "a trainer cannot be used from its own on_progress callback");
@@ -27,33 +31,38 @@ class Trainer::Impl {
 
   History fit(const DataView& train, const FitOptions& options) {
     require_not_fitting();
-    Fit fit(session(), odometer_, rate_, train, options);
+    check_data(session_.job(), train, "the training data");
+    std::optional<Rows> validation;
+    if (options.validation) {
+      check_data(session_.job(), *options.validation, "the validation data");
+      validation = {*options.validation};
+    }
+    Fit fit(session_, odometer_, rate_, {train}, validation, options);
     if (std::exchange(unread_steps_, 0) > 0) static_cast<void>(session_.engine().take_totals());
-    const std::optional<Loss> loss_before =
-        std::exchange(session_.model().loss, session_.job().loss);
     engine_has_rate_ = false;
+    last_step_ = {};
     fitting_ = true;
     try {
-      History history = fit.run();
-      fitting_ = false;
-      return history;
+      fit.run();
     } catch (...) {
       fitting_ = false;
-      odometer_ = {};
-      session_.abandon();
-      fit.undo();
-      session_.model().loss = loss_before;
       throw;
     }
+    fitting_ = false;
+    return fit.take_history();
   }
 
   void step(const DataView& batch) {
     // One step says little of the whole job; this assumes a short one.
-    constexpr double assumed_passes = 3 * 10'000;
+    constexpr double steps = 10'000;
     require_not_fitting();
     check_data(session_.job(), batch, "the batch");
     const Pass pass = batches_of(session_.job().graph, batch.rows(), FitOptions::all_rows);
-    Engine& engine = session_.engine(batch.features, assumed_passes);
+    Engine& engine =
+        session_.engine(session_.demand(batch.features, batch.rows(), 3 * steps, steps));
+    const Request request = {Task::train, batch.rows(), !batch.weights.empty()};
+    if (request != last_step_) session_.take(engine.route(request));
+    last_step_ = request;
     if (!engine_has_rate_) engine.set_rate({.peak = rate_}, odometer_.steps);
     engine_has_rate_ = true;
     engine.train(batch, pass, nullptr);
@@ -65,7 +74,8 @@ class Trainer::Impl {
   Metrics take_metrics() {
     require(unread_steps_ > 0, "there are no metrics to take: no step has run since the last call");
     const Index first = odometer_.steps - std::exchange(unread_steps_, 0) + 1;
-    const Metrics metrics = session_.metrics(session_.engine().take_totals(), std::nullopt);
+    const Metrics metrics =
+        metrics_of(session_.job(), session_.engine().take_totals(), std::nullopt);
     if (std::isfinite(metrics.loss)) return metrics;
     fail_diverged(session_,
                   fmt::format("in steps {} to {}: the loss is not finite", first, odometer_.steps),
@@ -87,7 +97,8 @@ class Trainer::Impl {
     check_features(session().job(), features, "the batch");
     require(features.rows > 0, "the batch has no rows");
     batches_of(session_.job().graph, features.rows, FitOptions::all_rows);
-    Matrix outputs = session_.engine(features).predict(features, Task::training_outputs);
+    Matrix outputs(features.rows, session_.job().graph.outputs());
+    session_.engine(features).predict(features, Task::training_outputs, outputs.data());
     session_.weights_changed();
     return outputs;
   }
@@ -112,6 +123,7 @@ class Trainer::Impl {
   double rate_;
   bool engine_has_rate_ = false;
   bool fitting_ = false;
+  Request last_step_;
   Index unread_steps_ = 0;  // Whose totals the engine still holds.
 };
 

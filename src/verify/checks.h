@@ -17,7 +17,10 @@ bool depends_on(const Check& check, const Executor& executor, Precision precisio
 /// Runs a check over odd sizes and tails, in padded and in unaligned views.
 Verdict run_check(const Check& check, Executor& executor, Precision precision);
 
+/// Those that the device has in a precision.
+std::vector<Path> paths_of(const Executor& executor, Precision precision);
+
 /// Runs `count` random fits.
-Verdict run_fits(const Device& device, Precision precision, int count);
+Verdict run_fits(const Device& device, Precision precision, Path path, int count);
 
 }  // namespace lamina::checks

@@ -75,6 +75,20 @@ std::vector<Layer> random_layers(Dice& dice, Index inputs, Index outputs, bool s
   return layers;
 }
 
+/// What the fused and resident paths take.
+std::vector<Layer> random_chain(Dice& dice, Index outputs, bool smooth) {
+  std::vector<Layer> layers;
+  for (Index left = dice.from(1, 4); left > 0; --left) {
+    const Index width = dice.flip() ? dice.from(1, 45) : 8 * dice.from(1, 4);
+    layers.emplace_back(Linear{left == 1 ? outputs : width, dice.from(0, 3) > 0});
+    if (dice.from(0, 5) >= (left == 1 ? 4 : 1))
+      layers.emplace_back(random_activation(dice, smooth));
+    if (dice.from(0, 3) == 0)
+      layers.emplace_back(Dropout{static_cast<float>(dice.from(0, 4)) / 10});
+  }
+  return layers;
+}
+
 struct Recipe {
   Model model;
   Dataset data;
@@ -98,11 +112,12 @@ Dataset random_data(Dice& dice, Index rows, const Model& model, const Loss& loss
 }
 
 /// For the 16-bit precisions it avoids kinks, which their rounding would always cross.
-Recipe random_recipe(Dice& dice, bool coarse) {
+Recipe random_recipe(Dice& dice, bool coarse, Path path) {
   const Index inputs = dice.from(1, 40);
   const Index outputs = dice.from(2, 13);
-  Model model =
-      sequential(inputs, random_layers(dice, inputs, outputs, coarse), {.seed = dice.word()});
+  std::vector<Layer> layers = path == Path::layered ? random_layers(dice, inputs, outputs, coarse)
+                                                    : random_chain(dice, outputs, coarse);
+  Model model = sequential(inputs, std::move(layers), {.seed = dice.word()});
   auto kind = static_cast<LossKind>(dice.from(0, 4));
   if (coarse && kind == LossKind::l1) kind = LossKind::cross_entropy;
   const Loss loss = random_loss(dice, kind, outputs);
@@ -113,7 +128,8 @@ Recipe random_recipe(Dice& dice, bool coarse) {
   Scaling feature_scaling = scaling(inputs, true);
   model.set_scaling(std::move(feature_scaling), scaling(outputs, !classifies(loss)));
 
-  const Index batch = dice.from(2, 70);
+  // A chain's kernels take a batch in tiles, of which there should often be several.
+  const Index batch = dice.from(2, path != Path::layered && dice.flip() ? 300 : 70);
   const Index full_batches = dice.from(1, 2);
   const Index rows = batch * full_batches + dice.from(0, batch - 1);
   const std::array<Schedule, 3> schedules = {ConstantRate{}, StepDecay{1, 0.5}, Cosine{0.1}};
@@ -153,7 +169,8 @@ constexpr std::array<std::string_view, 4> result_names = {
     "the losses", "the parameters' changes", "the running statistics", "the predictions"};
 using Results = std::array<std::vector<double>, result_names.size()>;
 
-Results run(Recipe recipe, const Device& device, Precision precision) {
+Results run(Recipe recipe, const Device& device, Precision precision, Path path) {
+  recipe.trainer.path = path;
   recipe.trainer.device = device;
   recipe.trainer.precision = precision;
   recipe.fit.validation = recipe.data.view().slice(1, recipe.data.features.rows() - 1);
@@ -174,11 +191,15 @@ Results run(Recipe recipe, const Device& device, Precision precision) {
           .push_back(double{after[t].values[i]} - (is_parameter ? before[t].values[i] : 0));
     }
   }
-  Predictor predictor(recipe.model, {device, precision});
+  Predictor predictor(recipe.model, {device, precision, path});
   const Matrix outputs = classifies(recipe.loss) ? predictor.probabilities(recipe.data.features)
                                                  : predictor.outputs(recipe.data.features);
   predictions.assign(outputs.values().begin(), outputs.values().end());
   return results;
+}
+
+Results run_reference(const Recipe& recipe) {
+  return run(recipe, Device::reference(), Precision::fp32, Path::layered);
 }
 
 float rounding_error(Precision precision) {
@@ -215,16 +236,15 @@ Optimizer random_optimizer(Dice& dice, Index which) {
   }
 }
 
-Outcome check_random_fit(const Device& device, Precision precision, std::uint64_t seed) {
+Outcome check_random_fit(const Device& device, Precision precision, Path path, std::uint64_t seed) {
   constexpr double floor = 0.02;
   const float rounding = rounding_error(precision);
   const double loosest = precision == Precision::fp32 ? 2e-4 : 24 * rounding;
   for (Dice dice(seed);;) {
-    const Recipe recipe = random_recipe(dice, precision != Precision::fp32);
-    const Results want = run(recipe, Device::reference(), Precision::fp32);
-    const Results above = run(nudged(recipe, seed, rounding), Device::reference(), Precision::fp32);
-    const Results below =
-        run(nudged(recipe, seed, -rounding), Device::reference(), Precision::fp32);
+    const Recipe recipe = random_recipe(dice, precision != Precision::fp32, path);
+    const Results want = run_reference(recipe);
+    const Results above = run_reference(nudged(recipe, seed, rounding));
+    const Results below = run_reference(nudged(recipe, seed, -rounding));
     std::array<double, result_names.size()> limits{};
     for (std::size_t i = 0; i < limits.size(); ++i) {
       const double moved = std::max(relative_error(above.at(i), want.at(i), floor),
@@ -234,8 +254,8 @@ Outcome check_random_fit(const Device& device, Precision precision, std::uint64_
     if (std::ranges::max(limits) > loosest) continue;
 
     Outcome outcome;
-    const Results got = run(recipe, device, precision);
-    if (got != run(recipe, device, precision)) outcome.fail("two runs gave different bits");
+    const Results got = run(recipe, device, precision, path);
+    if (got != run(recipe, device, precision, path)) outcome.fail("two runs gave different bits");
     for (std::size_t i = 0; i < limits.size(); ++i) {
       outcome.add(result_names.at(i), relative_error(got.at(i), want.at(i), floor), limits.at(i));
     }

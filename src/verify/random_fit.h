@@ -18,12 +18,13 @@ Loss random_loss(Dice& dice, LossKind kind, Index outputs);
 /// `which` is the position in the Optimizer variant.
 Optimizer random_optimizer(Dice& dice, Index which);
 
-/// Draws a fit from the seed, and runs it on the reference and twice on the device. The device's
-/// two runs must be bit-identical, and its losses, weights and predictions near the reference's.
+/// Draws a fit that the path can take, and runs it on the reference and twice on the device. The
+/// device's two runs must be bit-identical, and its losses, weights and predictions near the
+/// reference's.
 ///
 /// How near depends on the fit: rounding can flip a ReLU, and a norm can magnify it. So the
 /// reference also runs from weights and data that are nudged by the precision's rounding error, and
 /// the limit follows from how far that moves the results. A fit that moves too far is drawn again.
-Outcome check_random_fit(const Device& device, Precision precision, std::uint64_t seed);
+Outcome check_random_fit(const Device& device, Precision precision, Path path, std::uint64_t seed);
 
 }  // namespace lamina::checks

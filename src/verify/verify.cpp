@@ -3,6 +3,7 @@
 
 #include "backend/backends.h"
 #include "lamina/error.h"
+#include "plan/chain_planner.h"
 #include "verify/checks.h"
 #include "verify/random_fit.h"
 
@@ -56,17 +57,33 @@ Verdict run_check(const Check& check, Executor& executor, Precision precision) {
   return {check.name, precision, cases, outcome.error, outcome.limit, outcome.failure};
 }
 
-Verdict run_fits(const Device& device, Precision precision, int count) {
+std::vector<Path> paths_of(const Executor& executor, Precision precision) {
+  const Job job = {Graph(1, {Linear{1}}), MSE{}, SGD{}, precision};
+  const Target target = executor.target(precision);
+  const Program fused = plan_fused(job, target, {job, target}, {}, {Task::train, 1}, 0, nullptr);
+  std::vector paths = {Path::layered};
+  if (executor.assess(std::get<FusedStep>(fused.ops.front())).obstacle.empty())
+    paths.push_back(Path::fused);
+  if (precision == Precision::fp32) paths.push_back(Path::resident);
+  return paths;
+}
+
+Verdict run_fits(const Device& device, Precision precision, Path path, int count) {
   Outcome outcome;
   for (int seed = 0; seed < count; ++seed) {
     try {
-      outcome.add(fmt::format("seed {}", seed), check_random_fit(device, precision, seed));
+      outcome.add(fmt::format("seed {}", seed), check_random_fit(device, precision, path, seed));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::diverged) throw;
       outcome.fail(fmt::format("seed {}: {}", seed, error.what()));
     }
   }
-  return {"layered path", precision, count, outcome.error, outcome.limit, outcome.failure};
+  return {fmt::format("{} path", name(path)),
+          precision,
+          count,
+          outcome.error,
+          outcome.limit,
+          outcome.failure};
 }
 
 }  // namespace checks
@@ -85,7 +102,8 @@ Verification verify(const Device& device, const std::function<void(const Verdict
       if (checks::depends_on(check, *executor, precision))
         report(checks::run_check(check, *executor, precision));
     }
-    report(checks::run_fits(result.device.device, precision, fits));
+    for (const Path path : checks::paths_of(*executor, precision))
+      report(checks::run_fits(result.device.device, precision, path, fits));
   }
   return result;
 }

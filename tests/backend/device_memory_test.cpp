@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "backend/backends.h"
-#include "backend/layered/layered_engine.h"
+#include "backend/planned/planned_engine.h"
 #include "graph/initialize.h"
 #include "support/devices.h"
 #include "support/expect_error.h"
@@ -36,12 +36,8 @@ class Cramped final : public Executor {
     return gpu_->compile(ops, repeats);
   }
   [[nodiscard]] Fitness assess(const FusedStep& op) const override { return gpu_->assess(op); }
-  [[nodiscard]] Fitness assess(const FusedInference& op) const override {
-    return gpu_->assess(op);
-  }
-  [[nodiscard]] Fitness assess(const Resident& model) const override {
-    return gpu_->assess(model);
-  }
+  [[nodiscard]] Fitness assess(const FusedInference& op) const override { return gpu_->assess(op); }
+  [[nodiscard]] Fitness assess(const Resident& model) const override { return gpu_->assess(model); }
   std::unique_ptr<Routine> lodge(std::span<const Resident> models) override {
     return gpu_->lodge(models);
   }
@@ -66,7 +62,7 @@ TEST_F(CudaMemory, StreamedDataGivesTheBitsOfResidentData) {
   const Job job = {Graph(19, parse_layers("12,relu,dropout:0.2,3")), CrossEntropy{}, Adam{}};
 
   const auto train = [&](Index free_bytes, Memory expected) {
-    LayeredEngine engine(job, std::make_unique<Cramped>(free_bytes));
+    PlannedEngine engine(job, std::make_unique<Cramped>(free_bytes));
     engine.set_weights(initial_weights(job.graph, {}));
     engine.set_rate({0.01}, 0);
     const HeldData held = engine.hold(view, 16);

@@ -58,10 +58,14 @@ INSTANTIATE_TEST_SUITE_P(Each, Kernel,
 using RandomFits = OnDevice;
 
 TEST_P(RandomFits, EqualTheReferenceAndRepeatBitForBit) {
-  for_each_instruction_set(device(), [] {
+  const auto executor = open_executor(device(), Precision::fp32, {}).executor;
+  for_each_instruction_set(device(), [&] {
     for (const Precision precision : precisions_of(device())) {
-      const int count = precision == Precision::fp32 ? 60 : 12;
-      EXPECT_EQ(checks::run_fits(device(), precision, count).failure, "") << name(precision);
+      for (const Path path : checks::paths_of(*executor, precision)) {
+        const int count = precision == Precision::fp32 ? 60 : 12;
+        EXPECT_EQ(checks::run_fits(device(), precision, path, count).failure, "")
+            << name(precision) << ", " << name(path);
+      }
     }
   });
 }

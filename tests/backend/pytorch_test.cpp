@@ -5,9 +5,11 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "io/safetensors.h"
+#include "plan/chain_planner.h"
 #include "support/devices.h"
 #include "support/samples.h"
 
@@ -88,11 +90,12 @@ class Recording {
     return model;
   }
 
-  [[nodiscard]] Trainer trainer(Model& model, const Device& device) const {
+  [[nodiscard]] Trainer trainer(Model& model, const Device& device, Path path) const {
     return {model,
             loss_from(recipe["loss"]),
             optimizer_from(recipe["optimizer"]),
             {.device = device,
+             .path = path,
              .clip_norm = setting(recipe, "clip_norm", 0.0),
              .frozen = setting(recipe, "frozen", std::vector<Index>())}};
   }
@@ -117,12 +120,12 @@ class Recording {
   std::map<std::string, Tensor> tensors_;
 };
 
-void replay(const Recording& recording, const Device& device) {
+void replay(const Recording& recording, const Device& device, Path path) {
   const DataView data = {recording.matrix("x"), recording.matrix("y"),
                          recording.matrix("row_weights")};
 
   Model first = recording.initial_model();
-  Trainer stepper = recording.trainer(first, device);
+  Trainer stepper = recording.trainer(first, device, path);
   recording.expect("output", values_of(stepper.forward(data.features)));
   stepper.step(data);
   recording.expect("loss", {static_cast<float>(stepper.take_metrics().loss)});
@@ -130,7 +133,7 @@ void replay(const Recording& recording, const Device& device) {
 
   Model model = recording.initial_model();
   const History history =
-      recording.trainer(model, device)
+      recording.trainer(model, device, path)
           .fit(data, {.epochs = recording.recipe["steps"],
                       .batch_size = FitOptions::all_rows,
                       .schedule = schedule_from(setting(recording.recipe, "schedule", json())),
@@ -139,19 +142,41 @@ void replay(const Recording& recording, const Device& device) {
   for (const Epoch& epoch : history.epochs) losses.push_back(static_cast<float>(epoch.train.loss));
   recording.expect("losses", losses);
   recording.expect_all("final.", model.tensors());
-  recording.expect("final_output", values_of(Predictor(model, {device}).outputs(data.features)));
+  recording.expect(
+      "final_output",
+      values_of(Predictor(model, {device, Precision::fp32, path}).outputs(data.features)));
+
+  // A fit leaves the gradients of its last step.
+  Model last = recording.initial_model();
+  Trainer fitter = recording.trainer(last, device, path);
+  fitter.fit(data, {.batch_size = FitOptions::all_rows});
+  EXPECT_EQ(fitter.placement()->path, path);
+  recording.expect_all("grad.", fitter.gradients());
+}
+
+std::vector<Path> paths_for(const Model& model, const Device& device) {
+  if (device.kind == Device::Kind::reference ||
+      !chain_obstacle(Graph(model.inputs(), model.layers()), true).empty())
+    return {Path::layered};
+  // On a GPU the fused path needs 16 bits.
+  if (device.kind == Device::Kind::cuda) return {Path::layered, Path::resident};
+  return {Path::layered, Path::fused, Path::resident};
 }
 
 void replay_all(const std::filesystem::path& folder, const Device& device) {
-  int count = 0;
-  for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder)) {
-    if (path.extension() != ".safetensors") continue;
-    SCOPED_TRACE(path.stem());
-    replay(Recording(path), device);
-    ++count;
+  std::map<Path, int> counts;
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder)) {
+    if (file.extension() != ".safetensors") continue;
+    const Recording recording(file);
+    for (const Path path : paths_for(recording.initial_model(), device)) {
+      SCOPED_TRACE(file.stem().string() + ", " + std::string(name(path)));
+      replay(recording, device, path);
+      ++counts[path];
+    }
   }
-  EXPECT_GT(count, 0) << folder;
-  std::printf("%d recordings from %s\n", count, folder.c_str());
+  EXPECT_GT(counts[Path::layered], 0) << folder;
+  for (const auto& [path, count] : counts)
+    std::cout << count << " recordings from " << folder << ", " << name(path) << '\n';
 }
 
 using PyTorch = OnDevice;

@@ -38,7 +38,7 @@ TEST_P(Commands, TrainEvalAndPredictAgreeOnClasses) {
                       "--test-labels y.npy --out m.safetensors --json"))
           .json();
   EXPECT_EQ(result["device"], to_string(device()));
-  EXPECT_EQ(result["path"], "layered");
+  EXPECT_EQ(result["path"], device().kind == Device::Kind::reference ? "layered" : "resident");
   EXPECT_EQ(result["steps"], 8 * 12);
   EXPECT_GT(result["train_seconds"], 0);
   EXPECT_GT(result["train"]["accuracy"], 0.9);

@@ -18,7 +18,8 @@ class CudaSimulator : public OnCuda {
 
   [[nodiscard]] Finished fit(const std::string& options, const std::string& variables = "") const {
     return folder.run(
-        "train x.npy --labels y.npy --optimizer sgd --lr 0.1 --scale none --json " + options,
+        "train x.npy --labels y.npy --optimizer sgd --lr 0.1 --scale none --path layered --json " +
+            options,
         variables);
   }
 

@@ -27,6 +27,21 @@ TEST(Shuffle, VisitsEveryRowOnce) {
   EXPECT_LT(Shuffle(max_rows, 0, 0)(max_rows - 1), max_rows);
 }
 
+TEST(Shuffle, FillsInTheRowsThatItGivesOneByOne) {
+  constexpr Index most = 300;
+  std::vector<std::uint32_t> found(most);
+  std::vector<std::uint32_t> spare(most);
+  for (const Index rows : {Index{1}, Index{5}, Index{257}, Index{60'000}, max_rows - 1, max_rows}) {
+    const Index count = std::min(rows, most);
+    for (const Shuffle& shuffle : {Shuffle(), Shuffle(rows, 3, 1)}) {
+      for (const Index first : {Index{0}, (rows - count) / 2, rows - count}) {
+        shuffle.fill(first, static_cast<int>(count), found.data(), spare.data());
+        for (Index i = 0; i < count; ++i) ASSERT_EQ(found[i], shuffle(first + i)) << rows;
+      }
+    }
+  }
+}
+
 TEST(Shuffle, DiffersByEpochAndSeed) {
   const std::set orders = {order(50, 0, 0), order(50, 0, 1), order(50, 1, 0), order(50, 1, 1),
                            order(50, 1ULL << 32U, 0)};

@@ -90,20 +90,20 @@ TEST_P(Replay, OneSeedGivesTheSameBitsAndAnotherDoesNot) {
 
 TEST_P(Replay, AFitInTwoCallsOrInStepsEqualsOne) {
   const Dataset data = largest_feature(203, 6, 3);
-  const auto train = [&](const std::function<void(Trainer&)>& run) {
+  const auto train = [&](Path path, const std::function<void(Trainer&)>& run) {
     Model model = sequential(6, {Linear{8}, Tanh{}, Dropout{0.2f}, Linear{3}});
-    Trainer trainer(model, CrossEntropy{}, Adam{0.01}, {device()});
+    Trainer trainer(model, CrossEntropy{}, Adam{0.01}, {.device = device(), .path = path});
     run(trainer);
     return values_of(model);
   };
-  EXPECT_EQ(train([&](Trainer& trainer) { trainer.fit(data, {3, 50}); }),
-            train([&](Trainer& trainer) {
+  EXPECT_EQ(train(Path::automatic, [&](Trainer& trainer) { trainer.fit(data, {3, 50}); }),
+            train(Path::automatic, [&](Trainer& trainer) {
               trainer.fit(data, {1, 50});
               trainer.fit(data, {2, 50});
             }));
   // Enough batches that the GPU replays several at a time.
-  EXPECT_EQ(train([&](Trainer& trainer) { trainer.fit(data, {1, 3, false}); }),
-            train([&](Trainer& trainer) {
+  EXPECT_EQ(train(Path::layered, [&](Trainer& trainer) { trainer.fit(data, {1, 3, false}); }),
+            train(Path::layered, [&](Trainer& trainer) {
               for (Index row = 0; row < 203; row += 3)
                 trainer.step(data.view().slice(row, std::min<Index>(3, 203 - row)));
             }));

@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "backend/cpu/ceilings.h"
+#include "backend/cpu/fused.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/product.h"
+#include "backend/cpu/resident_routine.h"
 #include "base/host_memory.h"
 #include "base/overloaded.h"
 #include "base/philox.h"
@@ -25,7 +27,9 @@ int threads_worth_using(std::span<const Op> ops, int most) {
   constexpr double worthwhile_seconds = 1e-6;
   const Cost cost = cost_of(ops);
   const double seconds = cost.flops / 1e11 + cost.bytes / 3e10;
-  const double shares = seconds / (worthwhile_seconds * static_cast<double>(ops.size()));
+  // A fused step meets four times, and each thread starts it by setting up its own network.
+  const auto meetings = std::holds_alternative<FusedStep>(ops.front()) ? 8 : ops.size();
+  const double shares = seconds / (worthwhile_seconds * static_cast<double>(meetings));
   return static_cast<int>(std::clamp<double>(shares, 1, most));
 }
 
@@ -35,7 +39,7 @@ std::variant<std::conditional_t<std::is_same_v<Ops, Gemm>, Product, Ops>...> ste
     std::variant<Ops...>);
 using Step = decltype(step_for(Op()));
 
-Index scratch_for(const Step& step) {
+Index scratch_for(const Step& step, int threads) {
   const auto for_columns = [](const View& view) {
     return scratch_floats_per_column * round_up(view.cols, 4 * vector_padding);
   };
@@ -43,6 +47,8 @@ Index scratch_for(const Step& step) {
       step, [&](const PointwiseGradient& each) { return for_columns(each.dy); },
       [&](const ComputeLoss& loss) { return for_columns(loss.outputs); },
       [](const Product& product) { return product.scratch_floats(); },
+      [&](const FusedStep& fused) { return scratch_floats(fused.batch, true, threads); },
+      [&](const FusedInference& fused) { return scratch_floats(fused.batch, false, threads); },
       [&](const auto& other) {
         if constexpr (requires { other.x; }) return for_columns(other.x);
         return vector_padding;
@@ -58,7 +64,8 @@ class TeamRoutine final : public Routine {
       const Step& step = steps_.emplace_back(match(
           op, [&](const Gemm& gemm) { return Step(Product(gemm, threads_, scratch)); },
           [](const auto& kernel) { return Step(kernel); }));
-      scratch_floats_ = std::max(scratch_floats_, round_up(scratch_for(step), vector_padding));
+      scratch_floats_ =
+          std::max(scratch_floats_, round_up(scratch_for(step, threads_), vector_padding));
     }
     scratch_ = scratch.at_least(threads_ * scratch_floats_ * Index{sizeof(float)});
   }
@@ -77,8 +84,8 @@ class TeamRoutine final : public Routine {
   void run_once(const Worker& worker) const {
     for (const Step& step : steps_) {
       match(
-          step, [&](const Product& product) { product.run(worker); }, [](const FusedStep&) {},
-          [](const FusedInference&) {}, [&](const auto& kernel) { cpu::run(kernel, worker); });
+          step, [&](const Product& product) { product.run(worker); },
+          [&](const auto& kernel) { cpu::run(kernel, worker); });
       worker.meet();
     }
   }
@@ -99,7 +106,8 @@ class CpuExecutor final : public Executor {
             {Precision::fp32},
             Memory::host,
             threads,
-            threads * (Index{512} << 10)} {
+            threads * (Index{512} << 10),
+            threads * Index{128}} {
     if (has_bf16()) capabilities_.precisions.push_back(Precision::bf16);
   }
 
@@ -133,16 +141,18 @@ class CpuExecutor final : public Executor {
     return std::make_unique<TeamRoutine>(ops, threads_, team_, scratch_);
   }
 
-  [[nodiscard]] Fitness assess(const FusedStep&) const override {
-    return {"the CPU has no fused path"};
+  [[nodiscard]] Fitness assess(const FusedStep& op) const override {
+    return cpu::assess(op.batch, true);
   }
-  [[nodiscard]] Fitness assess(const FusedInference&) const override {
-    return {"the CPU has no fused path"};
+  [[nodiscard]] Fitness assess(const FusedInference& op) const override {
+    return cpu::assess(op.batch, false);
   }
-  [[nodiscard]] Fitness assess(const Resident&) const override {
-    return {"the CPU has no resident path"};
+  [[nodiscard]] Fitness assess(const Resident& model) const override {
+    return cpu::assess(model, threads_);
   }
-  std::unique_ptr<Routine> lodge(std::span<const Resident>) override { return nullptr; }
+  std::unique_ptr<Routine> lodge(std::span<const Resident> models) override {
+    return make_resident_routine(models, threads_, team_, scratch_);
+  }
 
   double time(const std::function<void()>& queue) override { return seconds_of(queue); }
 

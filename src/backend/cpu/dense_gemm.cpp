@@ -10,6 +10,7 @@
 
 #include <utility>
 
+#include "backend/cpu/block-inl.h"
 #include "backend/cpu/gemm.h"
 #include "backend/cpu/pack-inl.h"
 
@@ -17,16 +18,13 @@ HWY_BEFORE_NAMESPACE();
 namespace lamina::cpu::HWY_NAMESPACE {
 namespace {
 
-// 6 x 2 accumulators and their operands fill 16 registers, and 6 x 4 fill 32.
-constexpr int tile_rows = 6;
-constexpr int tile_vectors = lanes == 16 || !HWY_ARCH_X86 ? 4 : 2;
-constexpr Index panel_cols = tile_vectors * lanes;
+constexpr Index panel_cols = block_vectors * lanes;
 constexpr Index group_floats = 4096;  // Shallow panels go in groups that half fill L1.
 
 /// A deep panel spills to L2, which costs less than passing over c again. But a transposed a is
 /// copied, and the copy must stay in L2.
 Index most_depth(const Gemm& op) { return op.transpose_a ? 256 : 1024; }
-Index most_rows(const Gemm& op) { return Index{tile_rows} * (op.transpose_a ? 43 : 86); }
+Index most_rows(const Gemm& op) { return Index{block_rows} * (op.transpose_a ? 43 : 86); }
 
 Index panel_floats(const Gemm& op) {
   return std::max(group_floats, panel_cols * std::min(op.depth(), most_depth(op)));
@@ -49,44 +47,21 @@ struct Tile {
 };
 
 template <int Rows, int Vectors, bool Packed>
-HWY_NOINLINE void multiply_tile(const Tile& tile) {
-  hn::Vec<FloatTag> sums[Rows][Vectors];
-  const float* a[Rows];
-#pragma GCC unroll 8
-  for (int row = 0; row < Rows; ++row) {
-    a[row] = tile.a + row * (Packed ? 1 : tile.a_stride);
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) {
-      sums[row][v] = hn::Zero(tag);
-      __builtin_prefetch(tile.c + row * tile.c_stride + v * lanes, 1);
-    }
-  }
-
-  const float* b = tile.panel;
-  const Index depth = tile.depth;
-#pragma GCC unroll 4
-  for (Index k = 0; k < depth; ++k, b += Vectors * lanes) {
-#pragma GCC unroll 8
-    for (int row = 0; row < Rows; ++row) {
-      const auto factor = hn::Set(tag, a[row][Packed ? k * Rows : k]);
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) {
-        sums[row][v] = hn::MulAdd(factor, hn::Load(tag, b + v * lanes), sums[row][v]);
-      }
-    }
-  }
-
+HWY_NOINLINE HWY_FLATTEN void multiply_tile(const Tile& tile) {
   float* const c = tile.c;
   const Index c_stride = tile.c_stride;
+  Floats sums[Rows][Vectors];
+  for_block<Rows, Vectors>([&](int row, int vector) {
+    sums[row][vector] = 0.0f;
+    __builtin_prefetch(c + row * c_stride + vector * lanes, 1);
+  });
+  add_products<4>(sums, tile.a, Packed ? 1 : tile.a_stride, Packed ? Rows : 1, tile.panel,
+                  Vectors * lanes, tile.depth);
   const bool accumulates = tile.accumulates;
-#pragma GCC unroll 8
-  for (int row = 0; row < Rows; ++row) {
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) {
-      float* to = c + row * c_stride + v * lanes;
-      store(to, accumulates ? load(to) + sums[row][v] : sums[row][v]);
-    }
-  }
+  for_block<Rows, Vectors>([&](int row, int vector) {
+    float* to = c + row * c_stride + vector * lanes;
+    store(to, accumulates ? load(to) + sums[row][vector] : sums[row][vector]);
+  });
 }
 
 using TileKernel = void (*)(const Tile&);
@@ -94,12 +69,12 @@ using TileKernel = void (*)(const Tile&);
 template <bool Packed, int... Shape>
 TileKernel tile_kernel(Index rows, Index vectors, std::integer_sequence<int, Shape...>) {
   static constexpr TileKernel kernels[] = {
-      multiply_tile<Shape / tile_vectors + 1, Shape % tile_vectors + 1, Packed>...};
-  return kernels[(rows - 1) * tile_vectors + vectors - 1];
+      multiply_tile<Shape / block_vectors + 1, Shape % block_vectors + 1, Packed>...};
+  return kernels[(rows - 1) * block_vectors + vectors - 1];
 }
 
 TileKernel tile_kernel(Index rows, Index cols, bool packed) {
-  constexpr auto shapes = std::make_integer_sequence<int, tile_rows * tile_vectors>();
+  constexpr auto shapes = std::make_integer_sequence<int, block_rows * block_vectors>();
   const Index vectors = ceil_div(cols, lanes);
   return packed ? tile_kernel<true>(rows, vectors, shapes)
                 : tile_kernel<false>(rows, vectors, shapes);
@@ -107,7 +82,7 @@ TileKernel tile_kernel(Index rows, Index cols, bool packed) {
 
 /// For a tile whose last vector would pass the end of c's rows.
 void multiply_edge(TileKernel kernel, Tile tile, Index rows, Index cols) {
-  float sums[tile_rows][panel_cols];
+  float sums[block_rows][panel_cols];
   kernel({tile.a, tile.a_stride, tile.panel, tile.depth, sums[0], panel_cols, false});
   for (Index row = 0; row < rows; ++row) {
     const Row c(tile.c + row * tile.c_stride, cols);
@@ -120,14 +95,14 @@ void multiply_edge(TileKernel kernel, Tile tile, Index rows, Index cols) {
 /// Copies one tile's rows of a transposed a, one k after another.
 HWY_FLATTEN void pack_tile(const View a, Range rows, Range depth, float* to) {
   constexpr Index run = 8;  // One move. Each overwrites the surplus of the one before.
-  static_assert(tile_rows <= run && run <= vector_padding);
+  static_assert(block_rows <= run && run <= vector_padding);
   const float* from = static_cast<const float*>(a.data) + depth.begin * a.stride + rows.begin;
   const bool has_room = rows.begin + run <= a.reach;
   for (Index k = 0; k < depth.size(); ++k, from += a.stride, to += rows.size()) {
     if (has_room) {
       std::memcpy(to, from, run * sizeof(float));
     } else {
-      for (Index i = 0; i < tile_rows; ++i) to[i] = from[std::min(i, rows.size() - 1)];
+      for (Index i = 0; i < block_rows; ++i) to[i] = from[std::min(i, rows.size() - 1)];
     }
   }
 }
@@ -140,7 +115,7 @@ HWY_FLATTEN void multiply_block(const Gemm op, Block block, Range depth, float* 
                           : static_cast<float*>(op.a.data) + rows.begin * op.a.stride + depth.begin;
   };
   if (op.transpose_a) {
-    for_pieces(block.rows, tile_rows, 1,
+    for_pieces(block.rows, block_rows, 1,
                [&](Range rows) { pack_tile(op.a, rows, depth, a_for(rows)); });
   }
 
@@ -152,7 +127,7 @@ HWY_FLATTEN void multiply_block(const Gemm op, Block block, Range depth, float* 
     };
     for_runs(group, panel_cols,
              [&](Range cols) { pack(op.b, op.transpose_b, depth, cols, panel_for(cols)); });
-    for_pieces(block.rows, tile_rows, 1, [&](Range rows) {
+    for_pieces(block.rows, block_rows, 1, [&](Range rows) {
       for_runs(group, panel_cols, [&](Range cols) {
         const TileKernel kernel = tile_kernel(rows.size(), cols.size(), op.transpose_a);
         const Tile tile = {a_for(rows),

@@ -13,33 +13,45 @@
 HWY_BEFORE_NAMESPACE();
 namespace lamina::cpu::HWY_NAMESPACE {
 
-/// A vector made of four floats from each of rows 0, 4, 8 and so on.
-template <class Tag>
-HWY_INLINE hn::Vec<Tag> load_quads(Tag vector, const float* first, Index stride) {
+/// A vector made of the four floats at each of `at(first)`, `at(first + 4)` and so on.
+template <class Tag, class At>
+HWY_INLINE hn::Vec<Tag> load_quads(Tag vector, At at, Index first) {
   if constexpr (hn::MaxLanes(Tag()) == 4) {
-    return hn::LoadU(vector, first);
+    return hn::LoadU(vector, at(first));
   } else {
     const hn::Half<Tag> half;
-    return hn::Combine(vector, load_quads(half, first + hn::MaxLanes(half) * stride, stride),
-                       load_quads(half, first, stride));
+    return hn::Combine(vector, load_quads(half, at, first + hn::MaxLanes(half)),
+                       load_quads(half, at, first));
   }
+}
+
+/// Transposes each square of four by four that the vectors make together.
+HWY_INLINE void transpose_squares(Floats (&v)[4]) {
+  const hn::Repartition<std::uint64_t, FloatTag> pairs;
+  const auto low01 = hn::BitCast(pairs, hn::InterleaveLower(tag, v[0].raw, v[1].raw));
+  const auto low23 = hn::BitCast(pairs, hn::InterleaveLower(tag, v[2].raw, v[3].raw));
+  const auto high01 = hn::BitCast(pairs, hn::InterleaveUpper(tag, v[0].raw, v[1].raw));
+  const auto high23 = hn::BitCast(pairs, hn::InterleaveUpper(tag, v[2].raw, v[3].raw));
+  v[0] = hn::BitCast(tag, hn::InterleaveLower(pairs, low01, low23));
+  v[1] = hn::BitCast(tag, hn::InterleaveUpper(pairs, low01, low23));
+  v[2] = hn::BitCast(tag, hn::InterleaveLower(pairs, high01, high23));
+  v[3] = hn::BitCast(tag, hn::InterleaveUpper(pairs, high01, high23));
+}
+
+/// Calls `use(i, column)` for four columns of `lanes` rows, which start at `at(row)`.
+template <class At, class Use>
+HWY_INLINE void for_four_columns(At at, Use use) {
+  Floats columns[4] = {load_quads(tag, at, 0), load_quads(tag, at, 1), load_quads(tag, at, 2),
+                       load_quads(tag, at, 3)};
+  transpose_squares(columns);
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) use(i, columns[i]);
 }
 
 /// Turns four columns of `lanes` rows into four vectors.
 HWY_INLINE void transpose_quads(const float* from, Index stride, float* to, Index to_stride) {
-  const hn::Repartition<std::uint64_t, FloatTag> pairs;
-  const auto row0 = load_quads(tag, from, stride);
-  const auto row1 = load_quads(tag, from + stride, stride);
-  const auto row2 = load_quads(tag, from + 2 * stride, stride);
-  const auto row3 = load_quads(tag, from + 3 * stride, stride);
-  const auto low01 = hn::BitCast(pairs, hn::InterleaveLower(tag, row0, row1));
-  const auto low23 = hn::BitCast(pairs, hn::InterleaveLower(tag, row2, row3));
-  const auto high01 = hn::BitCast(pairs, hn::InterleaveUpper(tag, row0, row1));
-  const auto high23 = hn::BitCast(pairs, hn::InterleaveUpper(tag, row2, row3));
-  store(to, hn::BitCast(tag, hn::InterleaveLower(pairs, low01, low23)));
-  store(to + to_stride, hn::BitCast(tag, hn::InterleaveUpper(pairs, low01, low23)));
-  store(to + 2 * to_stride, hn::BitCast(tag, hn::InterleaveLower(pairs, high01, high23)));
-  store(to + 3 * to_stride, hn::BitCast(tag, hn::InterleaveUpper(pairs, high01, high23)));
+  for_four_columns([&](Index row) { return from + row * stride; },
+                   [&](int i, Floats column) { store(to + i * to_stride, column); });
 }
 
 HWY_FLATTEN inline void pack_plain(const View matrix, Range rows, Range cols, float* to) {

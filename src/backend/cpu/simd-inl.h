@@ -21,6 +21,11 @@
 
 #define LAMINA_FORMULA HWY_INLINE
 
+/// Defines a function of one parameter, as the best compiled version of NAME_here.
+#define LAMINA_BEST(Result, function, Parameter) \
+  HWY_EXPORT(function##_here);                   \
+  Result function(const Parameter& op) { return HWY_DYNAMIC_DISPATCH(function##_here)(op); }
+
 /// Defines cpu::run for an op, as the best compiled version of a kernel.
 #define LAMINA_DISPATCH(OpType, kernel) \
   HWY_EXPORT(kernel);                   \
@@ -67,14 +72,57 @@ HWY_INLINE Floats sqrt(Floats x) { return hn::Sqrt(x.raw); }
 HWY_INLINE Floats max(Floats a, Floats b) { return hn::Max(a.raw, b.raw); }
 HWY_INLINE Floats min(Floats a, Floats b) { return hn::Min(a.raw, b.raw); }
 
+/// exp(x) as scale (1 + excess), for x of at most 0. Unlike Highway's functions, those built on
+/// this share their work where a formula wants several, and cover only the range that it needs.
+struct Power {
+  Floats scale;
+  Floats excess;
+
+  HWY_INLINE explicit Power(Floats x) {
+    // Adding this leaves an exponent, with its bias, in the lowest bits. At -88 it is that of 0.
+    constexpr float rounder = 0x1.8p23f + 127;
+    x = select(x < -88.0f, -88.0f, x);
+    const Floats rounded = x * 1.44269504f + rounder;
+    const Floats halvings = rounded - rounder;
+    const Floats r =
+        x - halvings * 0.693359375f + halvings * 2.12194440e-4f;  // ln 2, in two parts.
+    const hn::RebindToUnsigned<FloatTag> words;
+    scale = hn::BitCast(tag, hn::ShiftLeft<23>(hn::BitCast(words, rounded.raw)));
+    // The minimax polynomial for expm1 on ±ln 2 / 2, with a relative error of 1.4e-8.
+    const Floats r2 = r * r;
+    excess = r + r2 * (0.49999997f + 0.166665435f * r +
+                       r2 * (0.0416672006f + 0.00836654101f * r + 0.00138825236f * r2));
+  }
+};
+
+HWY_INLINE Floats exp(Floats x) {
+  const Power power(x);
+  return hn::MulAdd(power.scale.raw, power.excess.raw, power.scale.raw);
+}
+
+HWY_INLINE Floats expm1(Floats x) {
+  const Power power(x);
+  return hn::MulAdd(power.scale.raw, power.excess.raw, (power.scale - 1.0f).raw);
+}
+
+HWY_INLINE Floats tanh(Floats x) {
+  const Floats exponent = -abs(2.0f * x);
+  return hn::CopySign((expm1(exponent) * (1.0f / (1.0f + exp(exponent)))).raw, x.raw);
+}
+
+/// As 2 atanh(x / (2 + x)), by the minimax polynomial for x in [0, 1]: relative error 5e-9.
+HWY_INLINE Floats log1p(Floats x) {
+  const Floats s = x / (2.0f + x);
+  const Floats z = s * s;
+  return s *
+         (2.0f + z * (0.666664183f + z * (0.400215298f + z * (0.280017734f + z * 0.280121535f))));
+}
+
 // Highway's functions may turn a NaN into a number.
 HWY_INLINE Floats unless_nan(Floats x, Floats result) {
   return select(hn::IsNaN(x.raw), x, result);
 }
-HWY_INLINE Floats exp(Floats x) { return unless_nan(x, hn::Exp(tag, x.raw)); }
-HWY_INLINE Floats expm1(Floats x) { return unless_nan(x, hn::Expm1(tag, max(x, -30.0f).raw)); }
-HWY_INLINE Floats log1p(Floats x) { return unless_nan(x, hn::Log1p(tag, x.raw)); }
-HWY_INLINE Floats tanh(Floats x) { return unless_nan(x, hn::Tanh(tag, x.raw)); }
+HWY_INLINE Floats log(Floats x) { return unless_nan(x, hn::Log(tag, x.raw)); }
 HWY_INLINE Floats sin(Floats x) { return unless_nan(x * 0.0f, hn::Sin(tag, x.raw)); }
 HWY_INLINE Floats cos(Floats x) { return unless_nan(x * 0.0f, hn::Cos(tag, x.raw)); }
 

@@ -9,10 +9,7 @@
 #include <thread>
 #include <vector>
 
-#ifdef __SSE2__
-#include <xmmintrin.h>
-#endif
-
+#include "backend/cpu/denormals.h"
 #include "base/fail.h"
 
 namespace lamina::cpu {
@@ -30,28 +27,6 @@ Index cpu_quota() {
   }
   return quota > 0 && period > 0 ? std::max<Index>(quota / period, 1) : 0;
 }
-
-#ifdef __SSE2__
-
-// Arithmetic on denormals, which dying gradients and moments become, can be 100 times slower.
-class FlushDenormals {
- public:
-  FlushDenormals() { _mm_setcsr(saved_ | flush_results | flush_operands); }
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
-  ~FlushDenormals() { _mm_setcsr(saved_); }
-
- private:
-  static constexpr unsigned flush_results = 0x8000;
-  static constexpr unsigned flush_operands = 0x40;
-  unsigned saved_ = _mm_getcsr();
-};
-
-#else
-
-struct FlushDenormals {};
-
-#endif
 
 /// Keeps oneDNN, which a worker calls on its own share, from starting threads of its own.
 class NoInnerThreads {
@@ -158,8 +133,7 @@ void Team::forget_crew_if_forked() {
 
 void Team::run(int threads, std::span<float> scratch, const Work& work) {
   if (threads == 1) {
-    Barrier unused;
-    work_as({0, 1, unused, scratch}, work);
+    work_as(Worker(scratch), work);
     return;
   }
   forget_crew_if_forked();

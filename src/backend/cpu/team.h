@@ -16,12 +16,14 @@ int thread_count(int asked);
 class Worker {
  public:
   Worker(int index, int count, Barrier& barrier, std::span<float> first_scratch)
-      : index_(index), count_(count), barrier_(barrier), scratch_(first_scratch) {}
+      : index_(index), count_(count), barrier_(&barrier), scratch_(first_scratch) {}
+  /// One that does all of an op by itself.
+  explicit Worker(std::span<float> scratch) : scratch_(scratch) {}
 
   [[nodiscard]] int index() const { return index_; }
   [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] Range share(Index total, Index grain = 1) const {
-    return part_of(total, index_, count_, grain);
+    return count_ == 1 ? Range{0, total} : part_of(total, index_, count_, grain);
   }
 
   /// Memory for the length of one op, aligned to a cache line.
@@ -31,13 +33,13 @@ class Worker {
   }
 
   void meet() const {
-    if (count_ > 1) barrier_.wait(count_);
+    if (count_ > 1) barrier_->wait(count_);
   }
 
  private:
-  int index_;
-  int count_;
-  Barrier& barrier_;
+  int index_ = 0;
+  int count_ = 1;
+  Barrier* barrier_ = nullptr;
   std::span<float> scratch_;
 };
 

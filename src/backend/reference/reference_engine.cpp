@@ -112,12 +112,11 @@ Totals ReferenceEngine::score(const DataView& data) {
   return totals;
 }
 
-Matrix ReferenceEngine::predict(MatrixView features, Task task) {
+void ReferenceEngine::predict(MatrixView features, Task task, float* result) {
   std::optional<Network::Training> training;
   if (task == Task::training_outputs) training = {job_.seed, steps_};
   const Index most = training ? features.rows : inference_rows;
 
-  Matrix result(features.rows, job_.graph.outputs());
   for (Index first = 0; first < features.rows; first += most) {
     const Table inputs = rows_of(features, first, std::min(most, features.rows - first));
     Table values = outputs(inputs, training);
@@ -125,9 +124,8 @@ Matrix ReferenceEngine::predict(MatrixView features, Task task) {
       values = std::holds_alternative<CrossEntropy>(job_.loss) ? softmax(values)
                                                                : activate(Sigmoid{}, values);
     }
-    std::ranges::copy(values.values, &result(first, 0));
+    std::ranges::copy(values.values, result + first * job_.graph.outputs());
   }
-  return result;
 }
 
 }  // namespace lamina::reference

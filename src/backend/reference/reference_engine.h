@@ -22,7 +22,7 @@ class ReferenceEngine final : public Engine {
   void train(const DataView& data, const Pass& pass, const Tick& tick) override;
   Totals take_totals() override;
   Totals score(const DataView& data) override;
-  Matrix predict(MatrixView features, Task task) override;
+  void predict(MatrixView features, Task task, float* result) override;
 
  private:
   struct Batch {

@@ -5,26 +5,31 @@
 
 #include "backend/engine.h"
 #include "backend/executor.h"
-#include "backend/layered/device_state.h"
-#include "backend/layered/feeder.h"
+#include "backend/planned/device_state.h"
+#include "backend/planned/feeder.h"
+#include "backend/planned/routes.h"
 
 namespace lamina {
 
-/// The layered path, on any executor: each kind and size of batch is planned once, then replayed.
-class LayeredEngine final : public Engine {
+/// A job on any executor: each kind and size of batch is planned once, then replayed.
+class PlannedEngine final : public Engine {
  public:
-  LayeredEngine(Job job, std::unique_ptr<Executor> executor);
+  PlannedEngine(Job job, std::unique_ptr<Executor> executor);
 
   void set_weights(const Weights& weights) override { state_.set_weights(weights); }
   void set_scaling(const Scaling& features, const Scaling& targets) override;
   Weights weights() override { return state_.weights(); }
   Weights gradients() override { return state_.gradients(); }
   HeldData hold(const DataView& data, Index batch_rows) override;
+  [[nodiscard]] Route route(const Request& request) const override {
+    return route_of(choose_fused(request));
+  }
+  std::unique_ptr<Run> start(const Itinerary& itinerary) override;
   void set_rate(const RatePlan& plan, Index step) override { state_.set_rate(plan, step); }
   void train(const DataView& data, const Pass& pass, const Tick& tick) override;
   Totals take_totals() override { return state_.take(state_.addresses().training_totals); }
   Totals score(const DataView& data) override;
-  Matrix predict(MatrixView features, Task task) override;
+  void predict(MatrixView features, Task task, float* outputs) override;
 
   // For benchmarks, which time a program's ops one by one.
 
@@ -45,6 +50,8 @@ class LayeredEngine final : public Engine {
     std::unique_ptr<Routine> routine;
   };
 
+  [[nodiscard]] Fitness assess_fused(const Request& request) const;
+  [[nodiscard]] Choice choose_fused(const Request& request) const;
   [[nodiscard]] Program plan_in(void* arena, const Request& request) const;
   [[nodiscard]] Index inference_rows() const;
   void make_room(std::initializer_list<Request> requests);

@@ -1,4 +1,4 @@
-#include "backend/layered/feeder.h"
+#include "backend/planned/feeder.h"
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,11 @@
-#include "backend/layered/layered_engine.h"
+#include "backend/planned/planned_engine.h"
 
 #include <algorithm>
 #include <utility>
 
+#include "backend/planned/resident_run.h"
+#include "base/host_memory.h"
+#include "plan/chain_planner.h"
 #include "plan/cost.h"
 
 namespace lamina {
@@ -19,25 +22,77 @@ Index steps_between_ticks(const Program& program) {
   return steps > 8 ? round_up(steps, 8) : steps + 1;
 }
 
+DeviceState state_on(Executor& executor, const Job& job) {
+  const Target target = executor.target(job.precision);
+  if (executor.capabilities().memory == Memory::host) {
+    const Layout layout(job, target);
+    // The model's own copy, the executor's, and one on its way between them.
+    Index floats = 3 * layout.size();
+    if (job.optimizer)
+      floats += layout.trained_size() * (1 + update_rule(*job.optimizer).moments());
+    require_host_memory(floats * Index{sizeof(float)},
+                        "the parameters with their copies and optimizer state");
+  }
+  return {job, executor, target, executor.capabilities().total_slots};
+}
+
 }  // namespace
 
-LayeredEngine::LayeredEngine(Job job, std::unique_ptr<Executor> executor)
+PlannedEngine::PlannedEngine(Job job, std::unique_ptr<Executor> executor)
     : job_(std::move(job)),
       executor_(std::move(executor)),
-      state_(job_, *executor_),
+      state_(state_on(*executor_, job_)),
       feeder_(*executor_) {}
 
-void LayeredEngine::set_scaling(const Scaling& features, const Scaling& targets) {
+void PlannedEngine::set_scaling(const Scaling& features, const Scaling& targets) {
   programs_.clear();
   state_.set_scaling(features, targets);
 }
 
-Program LayeredEngine::plan_in(void* arena, const Request& request) const {
-  return plan(job_, state_.target(), state_.layout(), state_.addresses(), request, arena);
+Fitness PlannedEngine::assess_fused(const Request& request) const {
+  const Op op =
+      plan_fused(job_, state_.target(), state_.layout(), state_.addresses(), request, 0, nullptr)
+          .ops.front();
+  return request.task == Task::train ? executor_->assess(std::get<FusedStep>(op))
+                                     : executor_->assess(std::get<FusedInference>(op));
+}
+
+Choice PlannedEngine::choose_fused(const Request& request) const {
+  if (request.layered || request.task == Task::training_outputs) return {};
+  return choose(Path::fused, job_, request.task == Task::train, Fitness::Gain::always,
+                [&] { return assess_fused(request); });
+}
+
+Program PlannedEngine::plan_in(void* arena, const Request& request) const {
+  if (!choose_fused(request).taken)
+    return plan(job_, state_.target(), state_.layout(), state_.addresses(), request, arena);
+  return plan_fused(job_, state_.target(), state_.layout(), state_.addresses(), request,
+                    assess_fused(request).workspace_bytes, arena);
+}
+
+std::unique_ptr<Run> PlannedEngine::start(const Itinerary& itinerary) {
+  const DataView& train = itinerary.train;
+  const DataView validation = itinerary.validation.value_or(train.slice(0, 0));
+  const Stay stay = {itinerary.course, selection_of(train, nullptr, train.rows()),
+                     selection_of(validation, nullptr, validation.rows())};
+  const Choice resident = choose(Path::resident, job_, true, Fitness::Gain::always, [&] {
+    if (!feeder_.in_reach(train) || !feeder_.in_reach(validation)) return Fitness{no_room_for_data};
+    return executor_->assess(plan_resident(job_, state_.layout(), state_.addresses(), stay));
+  });
+  std::unique_ptr<Run> run;
+  if (resident.taken) {
+    set_rate(itinerary.plan, itinerary.plan.first_step);
+    run = std::make_unique<ResidentRun>(*executor_, state_, stay, itinerary.stops_each_epoch);
+    run->route = {Path::resident};
+  } else {
+    run = Engine::start(itinerary);
+    run->route = passing_over(resident, run->route);
+  }
+  return run;
 }
 
 // Afterwards, all these requests can be compiled without displacing each other.
-void LayeredEngine::make_room(std::initializer_list<Request> requests) {
+void PlannedEngine::make_room(std::initializer_list<Request> requests) {
   Index bytes = 0;
   for (const Request& request : requests) {
     if (!programs_.contains(request))
@@ -52,19 +107,19 @@ void LayeredEngine::make_room(std::initializer_list<Request> requests) {
   arena_bytes_ = bytes;
 }
 
-LayeredEngine::Compiled& LayeredEngine::compiled(const Request& request, Index repeats) {
+PlannedEngine::Compiled& PlannedEngine::compiled(const Request& request, Index repeats) {
   if (const auto found = programs_.find(request); found != programs_.end()) return found->second;
   Program program = plan_in(arena_.get(), request);
   std::unique_ptr<Routine> routine = executor_->compile(program.ops, repeats);
   return programs_[request] = {std::move(program), std::move(routine)};
 }
 
-HeldData LayeredEngine::hold(const DataView& data, Index batch_rows) {
+HeldData PlannedEngine::hold(const DataView& data, Index batch_rows) {
   const Index training = plan_in(nullptr, {Task::train, batch_rows}).arena_bytes;
   return feeder_.hold(data, std::max<Index>(training - arena_bytes_, 0));
 }
 
-void LayeredEngine::train(const DataView& data, const Pass& pass, const Tick& tick) {
+void PlannedEngine::train(const DataView& data, const Pass& pass, const Tick& tick) {
   const Request usual = {Task::train, pass.batch_rows, !data.weights.empty()};
   const Request last = {Task::train, pass.last_rows, usual.weighted};
   const Index usual_batches = pass.batches - (usual == last ? 0 : 1);
@@ -88,14 +143,14 @@ void LayeredEngine::train(const DataView& data, const Pass& pass, const Tick& ti
   }
 }
 
-Index LayeredEngine::inference_rows() const {
+Index PlannedEngine::inference_rows() const {
   const Index bytes = std::min(executor_->capabilities().inference_bytes,
                                std::max(arena_bytes_, executor_->free_bytes() / 4) / 4);
   // Fewer rows than this would spend their time rereading the weights.
   return round_up(std::clamp<Index>(bytes / (job_.graph.widest() * 4), 256, 65536), 64);
 }
 
-void LayeredEngine::infer(const DataView& data, Task task,
+void PlannedEngine::infer(const DataView& data, Task task,
                           const std::function<void(Index, const View&)>& done) {
   if (inference_rows_ == 0) inference_rows_ = inference_rows();
   const Index most = task == Task::training_outputs ? data.rows() : inference_rows_;
@@ -110,17 +165,15 @@ void LayeredEngine::infer(const DataView& data, Task task,
   }
 }
 
-Totals LayeredEngine::score(const DataView& data) {
+Totals PlannedEngine::score(const DataView& data) {
   infer(data, Task::score, nullptr);
   return state_.take(state_.addresses().scoring_totals);
 }
 
-Matrix LayeredEngine::predict(MatrixView features, Task task) {
-  Matrix outputs(features.rows, job_.graph.outputs());
+void PlannedEngine::predict(MatrixView features, Task task, float* outputs) {
   infer({features}, task, [&](Index first, const View& result) {
-    executor_->read(&outputs(first, 0), result.data, result.bytes());
+    executor_->read(outputs + first * result.cols, result.data, result.bytes());
   });
-  return outputs;
 }
 
 }  // namespace lamina

@@ -3,16 +3,16 @@
 #include <memory>
 #include <vector>
 
-#include "backend/executor.h"
+#include "backend/storage.h"
 #include "lamina/model.h"
-#include "plan/planner.h"
+#include "plan/chain_planner.h"
 
 namespace lamina {
 
 /// What a job keeps on its device from step to step: parameters, optimizer state and totals.
 class DeviceState {
  public:
-  DeviceState(const Job& job, Executor& executor);
+  DeviceState(const Job& job, Storage& storage, const Target& target, Index total_slots);
 
   [[nodiscard]] const Addresses& addresses() const { return at_; }
   [[nodiscard]] const Target& target() const { return target_; }
@@ -22,8 +22,15 @@ class DeviceState {
   [[nodiscard]] Weights weights() const;
   [[nodiscard]] Weights gradients() const;
 
+  /// The model for a fit on the resident path, without its standing and records.
+  [[nodiscard]] Resident resident(const Stay& stay);
+  /// Those that such a fit has kept.
+  [[nodiscard]] Weights best_weights() const;
+
   /// This changes addresses(), so programs must be planned again.
   void set_scaling(const Scaling& features, const Scaling& targets);
+  /// How often that has happened.
+  [[nodiscard]] Index scalings() const { return scalings_; }
   void set_rate(const RatePlan& plan, Index step);
   void set_cursor(const Cursor& cursor);
 
@@ -38,10 +45,13 @@ class DeviceState {
   std::vector<T> download(const T* source, Index count) const;
 
   const Job& job_;
-  Executor& executor_;
+  Storage& storage_;
+  Index total_slots_;
   Target target_;
   Layout layout_;
   Addresses at_;
+  float* best_ = nullptr;
+  Index scalings_ = 0;
   std::vector<std::shared_ptr<void>> blocks_;
   std::vector<std::shared_ptr<void>> scaling_blocks_;
 };

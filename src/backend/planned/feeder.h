@@ -21,9 +21,9 @@ class Feeder {
   /// A cursor at the first of `count` rows, which start at position `first` of the shuffled data.
   Cursor feed(const DataView& data, const Shuffle& shuffle, Index first, Index count);
 
- private:
   [[nodiscard]] bool in_reach(const DataView& data) const;
 
+ private:
   Executor& executor_;
   std::unique_ptr<Conveyor> conveyor_;
   Index conveyor_floats_ = 0;

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "lamina/error.h"
+#include "lamina/export.h"
+#include "lamina/trainer.h"
+
+namespace lamina {
+
+/// One of many models to train, and how.
+struct Candidate {
+  Model model;
+  Loss loss = MSE{};
+  Optimizer optimizer = SGD{};
+  FitOptions fit = {};  ///< Without callbacks.
+  // As in TrainerOptions.
+  std::uint64_t seed = 0;
+  double clip_norm = 0;
+  std::vector<Index> frozen = {};
+  // Rows of the data, in lists that someone else owns. A row may come more than once.
+  std::span<const Index> train_rows = {};       ///< Empty: all.
+  std::span<const Index> validation_rows = {};  ///< In the place of `fit.validation`.
+};
+
+struct FitAllOptions {
+  Device device = {};
+  Precision precision = Precision::fp32;
+  Path path = Path::automatic;
+  /// Hears how many models are done, about ten times a second and on the caller's thread. If it
+  /// throws, training stops, and each model is either fully trained or as it was.
+  std::function<void(Index done)> on_progress = {};
+};
+
+struct FitResult {
+  History history;  ///< Of a model that failed, the epochs before that.
+  /// What Trainer::fit would have thrown, as for a run that diverged. The model is then as it was.
+  std::optional<Error> failure;
+  Placement placement;
+};
+
+/// Trains each candidate's model, in place, on one data set in host memory. Small models share the
+/// device on the resident path, and larger ones run several at a time. No model's result depends on
+/// the others. Settings that make no sense, and data that is not finite, are refused before any
+/// model trains.
+LAMINA_API std::vector<FitResult> fit_all(std::span<Candidate> candidates, const DataView& data,
+                                          const FitAllOptions& options = {});
+
+}  // namespace lamina

@@ -1,0 +1,18 @@
+#pragma once
+
+// The fused path on the CPU: each worker takes its share of a batch through the chain, a tile at a
+// time. Workers call run() as they call any kernel, with this much scratch each.
+
+#include "backend/cpu/team.h"
+#include "backend/fitness.h"
+#include "plan/ops.h"
+
+namespace lamina::cpu {
+
+Fitness assess(const FusedBatch& batch, bool training);
+Index scratch_floats(const FusedBatch& batch, bool training, int workers);
+
+void run(const FusedStep& op, const Worker& worker);
+void run(const FusedInference& op, const Worker& worker);
+
+}  // namespace lamina::cpu

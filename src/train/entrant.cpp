@@ -1,0 +1,41 @@
+#include "train/entrant.h"
+
+#include <utility>
+
+#include "base/fail.h"
+
+namespace lamina {
+namespace {
+
+Job job_of(const Candidate& candidate, const FitAllOptions& options) {
+  return {ModelState::of(candidate.model)->graph,
+          candidate.loss,
+          candidate.optimizer,
+          options.precision,
+          candidate.seed,
+          candidate.clip_norm,
+          candidate.frozen,
+          options.path};
+}
+
+std::optional<Rows> validation_of(const Candidate& candidate, const DataView& data) {
+  if (candidate.validation_rows.empty())
+    return candidate.fit.validation ? std::optional(Rows{*candidate.fit.validation}) : std::nullopt;
+  require(!candidate.fit.validation, "it has both validation rows and validation data");
+  return Rows{data, candidate.validation_rows};
+}
+
+}  // namespace
+
+Entrant::Entrant(const Candidate& candidate, const DataView& data, const FitAllOptions& options,
+                 const Device& device, std::function<void(const Progress&)> on_progress)
+    : session_(ModelState::of(candidate.model), job_of(candidate, options), device),
+      options_(candidate.fit),
+      fit_(session_, odometer_, learning_rate(candidate.optimizer), {data, candidate.train_rows},
+           validation_of(candidate, data), options_) {
+  require(!options_.on_progress && !options_.on_epoch,
+          "it has a callback, and only fit_all's own options can");
+  options_.on_progress = std::move(on_progress);
+}
+
+}  // namespace lamina

@@ -1,0 +1,101 @@
+#include "lamina/fit_all.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/fail.h"
+#include "train/data_checks.h"
+#include "train/residents.h"
+#include "train/side_by_side.h"
+
+namespace lamina {
+namespace {
+
+/// Reads each data set and list of rows once, however many candidates share it.
+class Inspector {
+ public:
+  void check(const Job& job, const Rows& rows, std::string_view what) {
+    const DataView& data = rows.data;
+    const DataKey key(data);
+    if (suited_.emplace(key, job.loss.index(), job.graph.inputs(), job.graph.outputs()).second)
+      check_data(job, data, what);
+    require(data.features.memory == Memory::host, "{} must be in host memory", what);
+    if (finite_.insert(key).second) check_finite(data, what);
+    if (!lists_.emplace(rows.chosen.data(), rows.chosen.size()).second) return;
+    require(rows.count() <= max_rows, "it lists {} rows, and the limit is {}", rows.count(),
+            max_rows);
+    for (const Index row : rows.chosen) {
+      require(row >= 0 && row < data.rows(), "it lists row {}, but {} has rows 0 to {}", row, what,
+              data.rows() - 1);
+    }
+  }
+
+ private:
+  std::set<std::tuple<DataKey, std::size_t, Index, Index>> suited_;
+  std::set<DataKey> finite_;
+  std::set<ListKey> lists_;
+};
+
+/// Calls `use(index, entrant)` for each candidate, and names the one that an error is about.
+template <class Use>
+void for_each_entrant(const Contest& contest, Use use) {
+  for (std::size_t index = 0; index < contest.candidates.size(); ++index) {
+    try {
+      Entrant entrant(contest.candidates[index], contest.data, contest.options, Device::cpu(1));
+      use(index, entrant);
+    } catch (const Error& error) {
+      fail(error.kind(), "candidate {}: {}", index, error.what());
+    }
+  }
+}
+
+Demand check_all(const Contest& contest) {
+  require(contest.data.rows() > 0, "the data has no rows");
+  Inspector inspector;
+  Demand total;
+  for_each_entrant(contest, [&](std::size_t, Entrant& entrant) {
+    const Fit& fit = entrant.fit();
+    const Job& job = entrant.session().job();
+    entrant.session().check_scaling();
+    inspector.check(job, fit.train(), "the data");
+    if (fit.validation()) inspector.check(job, *fit.validation(), "the validation data");
+    total.flops += fit.demand().flops;
+    total.steps = std::max(total.steps, fit.demand().steps);
+  });
+  return total;
+}
+
+}  // namespace
+
+std::vector<FitResult> fit_all(std::span<Candidate> candidates, const DataView& data,
+                               const FitAllOptions& options) {
+  Contest contest = {candidates, data, options};
+  const Demand demand = check_all(contest);
+  const bool has_kernels = options.device.kind != Device::Kind::reference;
+  OpenExecutor opened =
+      has_kernels ? open_executor(options.device, options.precision, demand)
+                  : OpenExecutor{nullptr, place_on_reference(options.precision, options.path)};
+
+  std::vector<Loner> loners;
+  {
+    std::optional<Residents> residents;
+    if (has_kernels) residents.emplace(contest, *opened.executor);
+    std::vector<std::size_t> admitted;
+    for_each_entrant(contest, [&](std::size_t index, Entrant& entrant) {
+      contest.results[index].placement = opened.placement;
+      if (residents && residents->admits(entrant)) {
+        contest.results[index].placement.path = Path::resident;
+        admitted.push_back(index);
+      } else {
+        const Demand own = entrant.fit().demand();
+        loners.push_back({index, own.flops / own.steps});
+      }
+    });
+    if (residents) residents->train(admitted);
+  }
+  opened.executor.reset();
+  train_side_by_side(contest, loners, opened.placement.device);
+  return std::move(contest.results);
+}
+
+}  // namespace lamina

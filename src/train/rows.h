@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include "lamina/data.h"
+
+namespace lamina {
+
+/// Equal for views of the same values.
+struct DataKey {
+  explicit DataKey(const DataView& data)
+      : parts{part(data.features), part(data.targets), part(data.weights)} {}
+
+  friend auto operator<=>(const DataKey&, const DataKey&) = default;
+
+  using Part = std::tuple<const float*, Index, Index, Index>;
+  static Part part(MatrixView view) { return {view.data, view.rows, view.cols, view.stride}; }
+  std::array<Part, 3> parts;
+};
+
+/// The same for lists of rows.
+using ListKey = std::pair<const Index*, std::size_t>;
+
+/// All the rows of a data set, or a list of them.
+struct Rows {
+  DataView data;
+  std::span<const Index> chosen = {};
+
+  [[nodiscard]] Index count() const { return chosen.empty() ? data.rows() : std::ssize(chosen); }
+  [[nodiscard]] Index operator[](Index position) const {
+    return chosen.empty() ? position : chosen[position];
+  }
+
+  /// Just these rows. A list of them is copied, from host memory, into `copy`.
+  DataView together(Dataset& copy) const {
+    if (chosen.empty()) return data;
+    const auto gather = [&](MatrixView from) {
+      Matrix to(from.empty() ? 0 : count(), from.cols);
+      for (Index row = 0; row < to.rows(); ++row)
+        std::copy_n(from.data + chosen[row] * from.stride, from.cols, &to(row, 0));
+      return to;
+    };
+    copy = {gather(data.features), gather(data.targets), gather(data.weights)};
+    return copy;
+  }
+};
+
+}  // namespace lamina

@@ -1,0 +1,25 @@
+#include "support/allocations.h"
+
+#include <cstdlib>
+#include <new>
+
+#include "lamina/export.h"
+
+namespace {
+
+thread_local lamina::Index count = 0;
+
+}  // namespace
+
+lamina::Index lamina::testing::allocations() { return count; }
+
+// NOLINTBEGIN(cppcoreguidelines-no-malloc,readability-inconsistent-declaration-parameter-name)
+LAMINA_API void* operator new(std::size_t bytes) {
+  ++count;
+  if (void* block = std::malloc(bytes)) return block;
+  throw std::bad_alloc();
+}
+
+LAMINA_API void operator delete(void* block) noexcept { std::free(block); }
+LAMINA_API void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
+// NOLINTEND(cppcoreguidelines-no-malloc,readability-inconsistent-declaration-parameter-name)
