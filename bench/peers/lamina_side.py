@@ -1,14 +1,14 @@
-"""Times lamina through its command line."""
+"""Times lamina through its command line or, for several models at once, through fit_all."""
 
 import json
 import struct
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from .data import Array, DataFiles, initial_weights
 from .jobs import Job, Layer, Setup
-from .measurement import Measurement, run_for_json, warm_runs
+from .measurement import MOST_RUNS, Measurement, run_for_json, warm_runs
 
 
 def write_safetensors(path: Path, tensors: dict[str, Array]) -> None:
@@ -37,9 +37,12 @@ def named_weights(job: Job) -> dict[str, Array]:
     return tensors
 
 
+def layer_text(model: Job) -> str:
+    return ",".join(word for layer in model.layers for word in layer_words(layer))
+
+
 def model_options(model: Job) -> list[object]:
-    layers = ",".join(word for layer in model.layers for word in layer_words(layer))
-    return ["--layers", layers, "--loss", model.loss, "--optimizer", model.optimizer]
+    return ["--layers", layer_text(model), "--loss", model.loss, "--optimizer", model.optimizer]
 
 
 @dataclass(frozen=True)
@@ -53,25 +56,39 @@ class Lamina:
     def measure(self) -> Measurement:
         write_safetensors(self.weights_file, named_weights(self.job))
         peak_flops = self.peak_flops()
-        firsts = [self.train(model, runs=1) for model in self.job.models()]
-        cold = sum(first["train_seconds"] for first in firsts)
+        measurement = self.measure_many() if len(self.job.models()) > 1 else self.measure_one()
         wants_gemms = self.job.target is not None and self.job.target.of == "GEMMs"
-        return Measurement(
-            warm=self.warm_seconds(warm_runs(cold)),
-            cold=cold,
-            losses=[first["train"]["loss"] for first in firsts],
-            remark=f"{firsts[0]['path']} on {firsts[0]['device']}",
-            peak_flops=peak_flops,
-            gemm_seconds=self.gemm_seconds() if wants_gemms else None,
-        )
+        gemm_seconds = self.gemm_seconds() if wants_gemms else None
+        return replace(measurement, peak_flops=peak_flops, gemm_seconds=gemm_seconds)
 
-    def warm_seconds(self, runs: int) -> float:
-        """Trains for several times the job's length, and takes the best stretch but the first."""
-        seconds = [0.0] * (1 + runs)
-        for model in self.job.models():
-            for index, epoch in enumerate(self.train(model, 1 + runs)["history"]):
-                seconds[index // model.epochs] += epoch["seconds"]
-        return min(seconds[1:])
+    def measure_one(self) -> Measurement:
+        """Trains for several times the job's length, and takes the best part but the first."""
+        first = self.train(runs=1)
+        cold = first["train_seconds"]
+        seconds = [0.0] * (1 + warm_runs(cold))
+        for index, epoch in enumerate(self.train(len(seconds))["history"]):
+            seconds[index // self.job.epochs] += epoch["seconds"]
+        remark = f"{first['path']} on {first['device']}"
+        return Measurement(min(seconds[1:]), cold, [first["train"]["loss"]], remark)
+
+    def measure_many(self) -> Measurement:
+        """Times whole calls, with their checks, uploads and histories."""
+        job = self.job
+        answer = self.ask(
+            targets=str(self.files.targets), loss=job.loss, optimizer=job.optimizer, lr=job.lr,
+            epochs=job.epochs, batch_size=job.batch_size, shuffle=job.shuffle,
+        )  # fmt: skip
+        cold, *warm = answer["seconds"]
+        return Measurement(min(warm), cold, answer["losses"], answer["remark"])
+
+    def ask(self, **request: object) -> Any:
+        """What bench/calls.cpp answers."""
+        weights = str(self.weights_file)
+        models = [{"layers": layer_text(model), "weights": weights} for model in self.job.models()]
+        request |= asdict(self.setup)
+        request |= {"features": str(self.files.features), "models": models, "runs": MOST_RUNS}
+        program = self.program.with_name("lamina_calls")
+        return run_for_json([str(program)], self.deadline, json.dumps(request).encode())
 
     def peak_flops(self) -> float:
         report = self.call("bench", "--layers", 64, "--inputs", 64, "--batch-size", 64)
@@ -83,7 +100,8 @@ class Lamina:
         parts = self.call("bench", *model_options(job), *sizes)["parts"]
         return job.steps * sum(float(part["seconds"]) for part in parts if part["flops"] > 0)
 
-    def train(self, model: Job, runs: int) -> Any:
+    def train(self, runs: int) -> Any:
+        model = self.job
         return self.call(
             "train", self.files.features, "--labels", self.files.targets, *model_options(model),
             "--lr", model.lr, "--epochs", runs * model.epochs,

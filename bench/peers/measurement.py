@@ -9,6 +9,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 WARM_SECONDS = 1.0
+MOST_RUNS = 20
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Failure(Exception):
 
 
 def warm_runs(seconds_each: float) -> int:
-    return min(max(round(WARM_SECONDS / seconds_each), 2), 20)
+    return min(max(round(WARM_SECONDS / seconds_each), 2), MOST_RUNS)
 
 
 def run_for_json(

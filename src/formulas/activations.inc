@@ -7,15 +7,17 @@ struct Logistic {
   V tail;  ///< exp(-|x|)
   V above;
   V below;
+  V product;  ///< Of the two.
 
   LAMINA_FORMULA explicit Logistic(V x) : tail(exp(-abs(x))) {
     const V large = 1.0f / (1.0f + tail);
     const V small = tail * large;
     above = select(x >= 0.0f, large, small);
     below = select(x >= 0.0f, small, large);
+    product = large * small;
   }
 
-  LAMINA_FORMULA V slope() const { return above * below; }
+  LAMINA_FORMULA V slope() const { return product; }
 };
 
 template <class V>

@@ -16,15 +16,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 
 #include "backend/cpu/kernels.h"
 
 #define LAMINA_FORMULA HWY_INLINE
-
-/// Defines a function of one parameter, as the best compiled version of NAME_here.
-#define LAMINA_BEST(Result, function, Parameter) \
-  HWY_EXPORT(function##_here);                   \
-  Result function(const Parameter& op) { return HWY_DYNAMIC_DISPATCH(function##_here)(op); }
 
 /// Defines cpu::run for an op, as the best compiled version of a kernel.
 #define LAMINA_DISPATCH(OpType, kernel) \
@@ -72,6 +68,12 @@ HWY_INLINE Floats sqrt(Floats x) { return hn::Sqrt(x.raw); }
 HWY_INLINE Floats max(Floats a, Floats b) { return hn::Max(a.raw, b.raw); }
 HWY_INLINE Floats min(Floats a, Floats b) { return hn::Min(a.raw, b.raw); }
 
+/// Unlike max, it keeps a NaN.
+HWY_INLINE Floats at_least(Floats x, Floats floor) {
+  // x86's instruction gives its second operand where either is a NaN.
+  return HWY_ARCH_X86 ? max(floor, x) : select(x < floor, floor, x);
+}
+
 /// exp(x) as scale (1 + excess), for x of at most 0. Unlike Highway's functions, those built on
 /// this share their work where a formula wants several, and cover only the range that it needs.
 struct Power {
@@ -81,11 +83,9 @@ struct Power {
   HWY_INLINE explicit Power(Floats x) {
     // Adding this leaves an exponent, with its bias, in the lowest bits. At -88 it is that of 0.
     constexpr float rounder = 0x1.8p23f + 127;
-    x = select(x < -88.0f, -88.0f, x);
-    const Floats rounded = x * 1.44269504f + rounder;
-    const Floats halvings = rounded - rounder;
-    const Floats r =
-        x - halvings * 0.693359375f + halvings * 2.12194440e-4f;  // ln 2, in two parts.
+    x = at_least(x, -88.0f);
+    const Floats rounded = x * std::numbers::log2e_v<float> + rounder;
+    const Floats r = x - (rounded - rounder) * std::numbers::ln2_v<float>;
     const hn::RebindToUnsigned<FloatTag> words;
     scale = hn::BitCast(tag, hn::ShiftLeft<23>(hn::BitCast(words, rounded.raw)));
     // The minimax polynomial for expm1 on ±ln 2 / 2, with a relative error of 1.4e-8.

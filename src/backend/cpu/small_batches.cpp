@@ -32,12 +32,12 @@ std::shared_ptr<void> transposed_panels(const View& weights, Storage& storage) {
 
 void multiply_by_panels(const View& x, float* panels, const View& y) {
   for_runs({0, round_up(y.cols, vector_padding)}, panel_cols, [&](Range cols) {
-    tiles::multiply({.a = {static_cast<float*>(x.data), x.stride, 1},
-                     .b = {panels + cols.begin * x.cols, cols.size()},
-                     .c = {static_cast<float*>(y.data) + cols.begin, y.stride},
-                     .lines = x.rows,
-                     .depth = x.cols,
-                     .length = cols.size()});
+    tiles::bind(tiles::Product{.a = {static_cast<float*>(x.data), x.stride, 1},
+                               .b = {panels + cols.begin * x.cols, cols.size()},
+                               .c = {static_cast<float*>(y.data) + cols.begin, y.stride},
+                               .lines = x.rows,
+                               .depth = x.cols,
+                               .length = cols.size()})();
   });
 }
 

@@ -5,6 +5,8 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/tiles/activations.cpp"
 #include <hwy/foreach_target.h>
 
+#include <type_traits>
+
 #include "backend/cpu/philox-inl.h"
 #include "backend/cpu/tiles/kernels.h"
 
@@ -14,18 +16,16 @@ namespace {
 
 using namespace cpu::HWY_NAMESPACE;
 
-template <bool WithSlopes, class Formula>
-HWY_NOINLINE HWY_FLATTEN void apply(Formula formula, const Activations& HWY_RESTRICT op) {
-  for (Index unit = 0; unit < op.units; ++unit) {
-    for (Index at = unit * op.x.stride, end = at + op.length; at < end; at += lanes) {
-      const Floats x = load(op.x.data + at);
-      if constexpr (WithSlopes) store(op.slopes + at, formula.slope(x));
-      store(op.x.data + at, formula.value(x));
-    }
+template <class Formula>
+HWY_INLINE Formula formula_with(float parameter) {
+  if constexpr (std::is_empty_v<Formula>) {
+    return {};
+  } else {
+    return {parameter};
   }
 }
 
-HWY_NOINLINE HWY_FLATTEN void drop(const Activations& HWY_RESTRICT op) {
+HWY_NOINLINE HWY_FLATTEN void drop(const Activations op) {
   const Philox philox(*op.dropout, op.step);
   for (Index first = 0; first < op.units; first += 4) {
     for (Index row = 0; row < op.length; row += lanes) {
@@ -40,11 +40,29 @@ HWY_NOINLINE HWY_FLATTEN void drop(const Activations& HWY_RESTRICT op) {
   }
 }
 
-void activate_here(const Activations& op) {
-  with_formula<Floats>(op.activation, [&](auto formula) {
-    op.slopes != nullptr ? apply<true>(formula, op) : apply<false>(formula, op);
+template <class Formula, bool WithSlopes>
+HWY_FLATTEN void activate(const Activations& shared) {
+  const Activations op = shared;
+  const auto formula = formula_with<Formula>(op.activation.parameter);
+  // Lines with no gap between them are taken as one.
+  const bool is_dense = op.length == op.x.stride;
+  const Index length = is_dense ? op.units * op.length : op.length;
+  for (Index unit = 0; unit < (is_dense ? 1 : op.units); ++unit) {
+    for (Index at = unit * op.x.stride, end = at + length; at < end; at += lanes) {
+      const Floats x = load(op.x.data + at);
+      if constexpr (WithSlopes) store(op.slopes + at, formula.slope(x));
+      store(op.x.data + at, formula.value(x));
+    }
+  }
+  if (op.dropout != nullptr) drop(shared);
+}
+
+Bound<Activations> bind_activations(const Activations& op) {
+  Bound<Activations> bound = {op};
+  with_formula<Floats>(op.activation, [&]<class Formula>(Formula) {
+    bound.kernel = op.slopes != nullptr ? activate<Formula, true> : activate<Formula, false>;
   });
-  if (op.dropout != nullptr) drop(op);
+  return bound;
 }
 
 }  // namespace
@@ -54,7 +72,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lamina::cpu::tiles {
 
-LAMINA_BEST(void, activate, Activations)
+HWY_EXPORT(bind_activations);
+Bound<Activations> bind(const Activations& op) {
+  return HWY_DYNAMIC_DISPATCH(bind_activations)(op);
+}
 
 }  // namespace lamina::cpu::tiles
 #endif

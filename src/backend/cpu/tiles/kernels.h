@@ -15,6 +15,15 @@ namespace lamina::cpu::tiles {
 /// Of this CPU's best vectors.
 Index lane_count();
 
+/// An op with the kernel that was chosen for it. Tiny networks would otherwise spend much of each
+/// step on choosing. Addresses and lengths may change afterwards, but not shapes or settings.
+template <class Op, class Result = void>
+struct Bound : Op {
+  Result (*kernel)(const Op&) = nullptr;
+
+  Result operator()() const { return kernel(*this); }
+};
+
 struct Tile {
   float* data = nullptr;
   Index stride = 0;
@@ -38,10 +47,12 @@ enum class Ending {
   where_positive,  ///< c = c > 0 ? s : 0
 };
 
+inline constexpr float zero = 0;
+
 /// Line i of c comes of bias(i) + Σ a(i, k) * line k of b.
 struct Product {
   Scalars a;
-  Scalars bias = {};
+  Scalars bias = {&zero};  ///< Only the first two endings take one.
   Tile b;
   Tile c;
   const float* gate = nullptr;  ///< Laid out as c is.
@@ -50,7 +61,7 @@ struct Product {
   Index length = 0;
   Ending ending = Ending::store;
 };
-void multiply(const Product& op);
+Bound<Product> bind(const Product& op);
 
 /// The dot product of each left line with each right one, as a vector of sums by lane. That of
 /// (i, j) is vector i * rights + j of `sums`.
@@ -63,7 +74,7 @@ struct Dots {
   Index length = 0;
   bool adds = false;
 };
-void multiply_lines(const Dots& op);
+Bound<Dots> bind(const Dots& op);
 
 /// totals[i] = factor * the sum of vector i's lanes, for a multiple of lane_count() vectors.
 struct LaneSums {
@@ -72,7 +83,7 @@ struct LaneSums {
   float factor = 1;
   float* totals = nullptr;
 };
-void sum_lanes(const LaneSums& op);
+Bound<LaneSums> bind(const LaneSums& op);
 
 /// Writes `rows` rows, a multiple of 4, of `units` values, a multiple of lane_count().
 struct Transposition {
@@ -94,7 +105,7 @@ struct Activations {
   Index step = 0;
   Index first_row = 0;  ///< Within the batch.
 };
-void activate(const Activations& op);
+Bound<Activations> bind(const Activations& op);
 
 /// Scores outputs whose labels are known to be good. In training it overwrites them with the
 /// gradient of the loss's sum, times any slopes. The tiles share one stride.
@@ -109,7 +120,7 @@ struct Scoring {
   const float* weights = nullptr;  ///< One line.
   Index length = 0;
 };
-Totals score(const Scoring& op);
+Bound<Scoring, Totals> bind(const Scoring& op);
 
 /// Writes what Emit or Softmax would for `rows` rows, densely. It overwrites the outputs.
 struct Results {

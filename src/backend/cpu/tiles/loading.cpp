@@ -51,7 +51,7 @@ HWY_INLINE void load_lanes(Cursor::Source source, Index cols, Affine scaling,
   }
 }
 
-HWY_FLATTEN void load_rows_here(const Loading& HWY_RESTRICT op) {
+HWY_FLATTEN void load_rows_here(const Loading& op) {
   const Selection& from = op.selection;
   const Index stride = op.features.stride;
   for (Index first = 0; first < op.count; first += lanes) {
@@ -82,8 +82,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lamina::cpu::tiles {
 
-LAMINA_BEST(void, find_rows, Order)
-LAMINA_BEST(void, load_rows, Loading)
+HWY_EXPORT(find_rows_here);
+void find_rows(const Order& op) { HWY_DYNAMIC_DISPATCH(find_rows_here)(op); }
+
+HWY_EXPORT(load_rows_here);
+void load_rows(const Loading& op) { HWY_DYNAMIC_DISPATCH(load_rows_here)(op); }
 
 }  // namespace lamina::cpu::tiles
 #endif

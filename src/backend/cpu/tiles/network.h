@@ -29,13 +29,13 @@ class Network {
 
  private:
   struct Calls {
-    Product forward;
-    Activations activations;
-    bool activates = false;
-    Dots dots;
+    Bound<Product> forward;
+    Bound<Activations> activations;  ///< With no kernel where the product's ending does it all.
+    Bound<Dots> dots;
     Transposition transposition;
-    Product gradient;
-    Product backward;
+    Bound<Product> first_gradient;
+    Bound<Product> further_gradient;
+    Bound<Product> backward;
   };
 
   void prepare_forward(int index, const Place& place, const float* parameters);
@@ -50,7 +50,8 @@ class Network {
   const Blueprint& blueprint_;
   float* memory_;
   std::array<Calls, most_links> calls_;
-  Scoring scoring_;
+  Bound<Scoring, Totals> scoring_;
+  Bound<LaneSums> lane_sums_;
   Index length_ = 0;  // Of the tile under way.
   Index tiles_ = 0;   // In the running sums.
   bool has_earlier_ = false;

@@ -36,7 +36,8 @@ HWY_INLINE void write_gradient(const Scoring& op, Index at, Floats gradient) {
   store(op.outputs.data + at, op.slopes != nullptr ? gradient * load(op.slopes + at) : gradient);
 }
 
-HWY_NOINLINE HWY_FLATTEN Totals score_classes(const Scoring& HWY_RESTRICT op) {
+HWY_FLATTEN Totals score_classes(const Scoring& shared) {
+  const Scoring op = shared;
   Floats loss = 0.0f;
   Floats divisor = 0.0f;
   Floats right = 0.0f;
@@ -69,7 +70,8 @@ HWY_NOINLINE HWY_FLATTEN Totals score_classes(const Scoring& HWY_RESTRICT op) {
 }
 
 template <LossKind Kind>
-HWY_NOINLINE HWY_FLATTEN Totals score_elements(const Scoring& HWY_RESTRICT op) {
+HWY_FLATTEN Totals score_elements(const Scoring& shared) {
+  const Scoring op = shared;
   const LossRule rule = {Kind, op.rule.delta};
   Floats loss = 0.0f;
   Floats score = 0.0f;
@@ -97,15 +99,15 @@ HWY_NOINLINE HWY_FLATTEN Totals score_elements(const Scoring& HWY_RESTRICT op) {
   return {sum_of(loss), divisor, sum_of(score), divisor};
 }
 
-Totals score_here(const Scoring& op) {
+Bound<Scoring, Totals> bind_scoring(const Scoring& op) {
   switch (op.rule.kind) {
-    case LossKind::mse: return score_elements<LossKind::mse>(op);
-    case LossKind::l1: return score_elements<LossKind::l1>(op);
-    case LossKind::huber: return score_elements<LossKind::huber>(op);
-    case LossKind::bce: return score_elements<LossKind::bce>(op);
+    case LossKind::mse: return {op, score_elements<LossKind::mse>};
+    case LossKind::l1: return {op, score_elements<LossKind::l1>};
+    case LossKind::huber: return {op, score_elements<LossKind::huber>};
+    case LossKind::bce: return {op, score_elements<LossKind::bce>};
     case LossKind::cross_entropy: break;
   }
-  return score_classes(op);
+  return {op, score_classes};
 }
 
 HWY_INLINE void convert_outputs(const Results& op) {
@@ -130,7 +132,7 @@ HWY_INLINE void convert_outputs(const Results& op) {
   }
 }
 
-HWY_FLATTEN void write_results_here(const Results& HWY_RESTRICT op) {
+HWY_FLATTEN void write_results_here(const Results op) {
   convert_outputs(op);
   const Index whole_units = op.units / lanes * lanes;
   const Index whole_rows = op.rows / 4 * 4;
@@ -149,8 +151,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lamina::cpu::tiles {
 
-LAMINA_BEST(Totals, score, Scoring)
-LAMINA_BEST(void, write_results, Results)
+HWY_EXPORT(bind_scoring);
+Bound<Scoring, Totals> bind(const Scoring& op) { return HWY_DYNAMIC_DISPATCH(bind_scoring)(op); }
+
+HWY_EXPORT(write_results_here);
+void write_results(const Results& op) { HWY_DYNAMIC_DISPATCH(write_results_here)(op); }
 
 }  // namespace lamina::cpu::tiles
 #endif

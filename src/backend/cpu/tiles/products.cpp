@@ -30,64 +30,96 @@ HWY_INLINE void for_bands(Index count, Use use) {
   if (rest % 2 != 0) use(rest / 2, count - rest / 2, 1);
 }
 
-template <int Lines, int Vectors>
-HWY_INLINE void multiply_block(const Product& op, Index line, Index at) {
-  Floats sums[Lines][Vectors];
-  if (op.bias.data == nullptr) {
-    for_block<Lines, Vectors>([&](int i, int v) { sums[i][v] = 0.0f; });
-  } else {
-    const float* bias = op.bias.data + line * op.bias.line_step;
-    for_block<Lines, Vectors>([&](int i, int v) { sums[i][v] = bias[i * op.bias.line_step]; });
+/// `other` is where the gate is or, for the endings with none, c.
+template <Ending End>
+HWY_INLINE Floats ended(Floats sum, const float* other) {
+  if constexpr (End == Ending::relu) return at_least(sum, 0.0f);
+  if constexpr (End == Ending::add) return sum + load(other);
+  if constexpr (End == Ending::times_gate) return sum * load(other);
+  if constexpr (End == Ending::where_positive) {
+    // As integers, since comparing floats would take the multipliers' time.
+    const hn::RebindToSigned<FloatTag> ints;
+    const auto positive = hn::Gt(hn::BitCast(ints, load(other).raw), hn::Zero(ints));
+    return hn::IfThenElseZero(hn::RebindMask(tag, positive), sum.raw);
   }
+  return sum;
+}
+
+template <int Lines, int Vectors, Ending End>
+HWY_INLINE void multiply_block(const Product& op, Index line, Index at) {
+  constexpr bool may_have_bias = End == Ending::store || End == Ending::relu;
+  if (op.depth < 1) __builtin_unreachable();
+  Floats sums[Lines][Vectors];
+  for_block<Lines, Vectors>([&](int i, int v) {
+    sums[i][v] = may_have_bias ? op.bias.data[(line + i) * op.bias.line_step] : 0;
+  });
   add_products<1>(sums, op.a.data + line * op.a.line_step, op.a.line_step, op.a.k_step,
                   op.b.data + at, op.b.stride, op.depth);
-
-  const Index stride = op.c.stride;
-  float* const c = op.c.line(line) + at;
-  const auto end_with = [&](auto result) {
-    for_block<Lines, Vectors>([&](int i, int v) {
-      const Index offset = i * stride + v * lanes;
-      store(c + offset, result(sums[i][v], offset));
-    });
-  };
-  switch (op.ending) {
-    case Ending::store: return end_with([](Floats sum, Index) { return sum; });
-    case Ending::relu: return end_with([](Floats sum, Index) { return positive_part(sum); });
-    case Ending::add: return end_with([&](Floats sum, Index i) { return sum + load(c + i); });
-    case Ending::times_gate: {
-      const float* gate = op.gate + (c - op.c.data);
-      return end_with([&](Floats sum, Index i) { return sum * load(gate + i); });
-    }
-    case Ending::where_positive:
-      return end_with([&](Floats sum, Index i) { return select(load(c + i) <= 0.0f, 0.0f, sum); });
-  }
+  const Tile c = {op.c.line(line) + at, op.c.stride};
+  const float* const gate = End == Ending::times_gate ? op.gate + (c.data - op.c.data) : c.data;
+  for_block<Lines, Vectors>([&](int i, int v) {
+    const Index offset = i * c.stride + v * lanes;
+    store(c.data + offset, ended<End>(sums[i][v], gate + offset));
+  });
 }
 
 /// Takes blocks as wide as fit, then ever narrower ones.
-template <int Lines, int Vectors>
+template <int Lines, int Vectors, Ending End>
 HWY_INLINE void multiply_along(const Product& op, Index line, Index at) {
   for (; at + Vectors * lanes <= op.length; at += Vectors * lanes)
-    multiply_block<Lines, Vectors>(op, line, at);
+    multiply_block<Lines, Vectors, End>(op, line, at);
   if constexpr (Vectors > 1) {
-    if (at < op.length) multiply_along<Lines, Vectors / 2>(op, line, at);
+    if (at < op.length) multiply_along<Lines, Vectors / 2, End>(op, line, at);
   }
 }
 
-template <int Lines>
-HWY_NOINLINE HWY_FLATTEN void multiply_bands(const Product& HWY_RESTRICT op, Index first,
-                                             Index bands) {
+template <int Lines, Ending End>
+HWY_NOINLINE HWY_FLATTEN void multiply_bands(const Product& shared, Index first, Index bands) {
   // Fewer than eight sums would wait on each other.
   constexpr int vectors = Lines == 1 ? 8 : Lines <= 3 ? 4 : block_vectors;
+  const Product op = shared;  // No store can change a copy.
   for (Index band = 0; band < bands; ++band)
-    multiply_along<Lines, vectors>(op, first + band * Lines, 0);
+    multiply_along<Lines, vectors, End>(op, first + band * Lines, 0);
 }
 
-void multiply_here(const Product& op) {
-  static constexpr std::array kernels = {multiply_bands<1>, multiply_bands<2>, multiply_bands<3>,
-                                         multiply_bands<4>, multiply_bands<5>, multiply_bands<6>};
+/// For lines of a vector or two, where setting up the loops above would take longer than they do.
+template <int Lines, Ending End>
+HWY_FLATTEN void multiply_short_band(const Product& op) {
+  op.length > lanes ? multiply_block<Lines, 2, End>(op, 0, 0)
+                    : multiply_block<Lines, 1, End>(op, 0, 0);
+}
+
+template <int Lines, Ending End>
+void multiply_band(const Product& op) {
+  multiply_bands<Lines, End>(op, 0, 1);
+}
+
+template <Ending End, int... Lines>
+void multiply_all(const Product& op) {
+  static constexpr std::array kernels = {multiply_bands<Lines + 1, End>...};
   for_bands<block_rows>(op.lines, [&](Index lines, Index first, Index bands) {
     kernels[lines - 1](op, first, bands);
   });
+}
+
+template <Ending End, int... Lines>
+Bound<Product> bind_ending(const Product& op, std::integer_sequence<int, Lines...> /*each*/) {
+  static constexpr std::array single = {multiply_band<Lines + 1, End>...};
+  static constexpr std::array brief = {multiply_short_band<Lines + 1, End>...};
+  if (op.lines > block_rows) return {op, multiply_all<End, Lines...>};
+  return {op, (op.c.stride <= 2 * lanes ? brief : single)[op.lines - 1]};
+}
+
+Bound<Product> bind_product(const Product& op) {
+  constexpr auto lines = std::make_integer_sequence<int, block_rows>();
+  switch (op.ending) {
+    case Ending::relu: return bind_ending<Ending::relu>(op, lines);
+    case Ending::add: return bind_ending<Ending::add>(op, lines);
+    case Ending::times_gate: return bind_ending<Ending::times_gate>(op, lines);
+    case Ending::where_positive: return bind_ending<Ending::where_positive>(op, lines);
+    case Ending::store: break;
+  }
+  return bind_ending<Ending::store>(op, lines);
 }
 
 constexpr int most_lefts = has_32_registers ? 4 : 3;
@@ -116,8 +148,9 @@ HWY_INLINE void dot_block(const Dots& op, Index first_left, Index first_right) {
 }
 
 template <int Lefts, int Rights>
-HWY_NOINLINE HWY_FLATTEN void dot_blocks(const Dots& HWY_RESTRICT op, Index first_left, Index down,
+HWY_NOINLINE HWY_FLATTEN void dot_blocks(const Dots& shared, Index first_left, Index down,
                                          Index first_right, Index across) {
+  const Dots op = shared;
   for (Index i = 0; i < down; ++i) {
     for (Index j = 0; j < across; ++j)
       dot_block<Lefts, Rights>(op, first_left + i * Lefts, first_right + j * Rights);
@@ -129,7 +162,7 @@ constexpr auto dot_kernels(std::integer_sequence<int, Shape...>) {
   return std::array{dot_blocks<Shape / most_rights + 1, Shape % most_rights + 1>...};
 }
 
-void multiply_lines_here(const Dots& op) {
+void dot_all(const Dots& op) {
   static constexpr auto kernels =
       dot_kernels(std::make_integer_sequence<int, most_lefts * most_rights>());
   for_bands<most_lefts>(op.lefts, [&](Index lefts, Index first_left, Index down) {
@@ -137,6 +170,27 @@ void multiply_lines_here(const Dots& op) {
       kernels[(lefts - 1) * most_rights + rights - 1](op, first_left, down, first_right, across);
     });
   });
+}
+
+/// For lines of one or two vectors, which would not repay setting up blocks.
+HWY_FLATTEN void dot_short(const Dots& shared) {
+  if (shared.adds) return dot_all(shared);
+  const Dots op = shared;
+  const bool has_two = op.length > lanes;
+  const Index second = has_two ? lanes : 0;
+  float* to = op.sums;
+  for (Index i = 0; i < op.lefts; ++i) {
+    const Floats low = load(op.left.line(i));
+    const Floats high = has_two ? load(op.left.line(i) + lanes) : 0.0f;
+    const float* right = op.right.data;
+#pragma GCC unroll 1
+    for (Index j = 0; j < op.rights; ++j, right += op.right.stride, to += lanes)
+      store(to, low * load(right) + high * load(right + second));
+  }
+}
+
+Bound<Dots> bind_dots(const Dots& op) {
+  return {op, op.left.stride <= 2 * lanes ? dot_short : dot_all};
 }
 
 /// The sum of a vector's quads.
@@ -165,12 +219,15 @@ HWY_INLINE hn::Vec<Tag> sums_of_vectors(Tag result, const float* vectors) {
   }
 }
 
-HWY_FLATTEN void sum_lanes_here(const LaneSums& HWY_RESTRICT op) {
+HWY_FLATTEN void sum_lanes(const LaneSums& shared) {
+  const LaneSums op = shared;
   for (Index i = 0; i < op.count; i += lanes)
     store(op.totals + i, Floats(sums_of_vectors(tag, op.vectors + i * lanes)) * op.factor);
 }
 
-HWY_FLATTEN void transpose_here(const Transposition& HWY_RESTRICT op) {
+Bound<LaneSums> bind_lane_sums(const LaneSums& op) { return {op, sum_lanes}; }
+
+HWY_FLATTEN void transpose_here(const Transposition op) {
   for (Index unit = 0; unit < op.units; unit += lanes) {
     for (Index row = 0; row < op.rows; row += 4)
       transpose_quads(op.from.line(unit) + row, op.from.stride, op.to.line(row) + unit,
@@ -187,10 +244,17 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lamina::cpu::tiles {
 
-LAMINA_BEST(void, multiply, Product)
-LAMINA_BEST(void, multiply_lines, Dots)
-LAMINA_BEST(void, sum_lanes, LaneSums)
-LAMINA_BEST(void, transpose, Transposition)
+HWY_EXPORT(bind_product);
+Bound<Product> bind(const Product& op) { return HWY_DYNAMIC_DISPATCH(bind_product)(op); }
+
+HWY_EXPORT(bind_dots);
+Bound<Dots> bind(const Dots& op) { return HWY_DYNAMIC_DISPATCH(bind_dots)(op); }
+
+HWY_EXPORT(bind_lane_sums);
+Bound<LaneSums> bind(const LaneSums& op) { return HWY_DYNAMIC_DISPATCH(bind_lane_sums)(op); }
+
+HWY_EXPORT(transpose_here);
+void transpose(const Transposition& op) { HWY_DYNAMIC_DISPATCH(transpose_here)(op); }
 
 HWY_EXPORT(lanes_here);
 Index lane_count() { return HWY_DYNAMIC_DISPATCH(lanes_here)(); }
