@@ -92,6 +92,11 @@ std::vector<std::string> StepTimer::part_names(Task task) {
 
 StepTimer::Subject StepTimer::part(std::size_t index, Task task) {
   const Program& program = engine_->program({task, batch_rows_, false, layered_parts_});
+  if (std::holds_alternative<FusedStep>(program.ops.at(index))) {
+    Subject whole = training_step();
+    whole.cost.name = "fused step";
+    return whole;
+  }
   const std::span<const Op> ops = program.ops;
   // Buffers are shared, and an op that repeats in place spoils them. The ops before it refill them.
   if (index > 0) repeating({}, ops.first(index), 1).seconds_for(1);
