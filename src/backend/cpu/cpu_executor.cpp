@@ -25,11 +25,13 @@ namespace {
 /// that follow one.
 int threads_worth_using(std::span<const Op> ops, int most) {
   constexpr double worthwhile_seconds = 1e-6;
+  const auto* step = std::get_if<FusedStep>(&ops.front());
+  const auto* inference = std::get_if<FusedInference>(&ops.front());
+  if (step != nullptr || inference != nullptr)
+    return workers_for(step ? step->batch : inference->batch, step != nullptr, most);
   const Cost cost = cost_of(ops);
   const double seconds = cost.flops / 1e11 + cost.bytes / 3e10;
-  // A fused step meets four times, and each thread starts it by setting up its own network.
-  const auto meetings = std::holds_alternative<FusedStep>(ops.front()) ? 8 : ops.size();
-  const double shares = seconds / (worthwhile_seconds * static_cast<double>(meetings));
+  const double shares = seconds / (worthwhile_seconds * static_cast<double>(ops.size()));
   return static_cast<int>(std::clamp<double>(shares, 1, most));
 }
 
@@ -142,10 +144,10 @@ class CpuExecutor final : public Executor {
   }
 
   [[nodiscard]] Fitness assess(const FusedStep& op) const override {
-    return cpu::assess(op.batch, true);
+    return cpu::assess(op.batch, true, threads_);
   }
   [[nodiscard]] Fitness assess(const FusedInference& op) const override {
-    return cpu::assess(op.batch, false);
+    return cpu::assess(op.batch, false, threads_);
   }
   [[nodiscard]] Fitness assess(const Resident& model) const override {
     return cpu::assess(model, threads_);

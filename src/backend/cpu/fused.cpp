@@ -70,8 +70,23 @@ void gather_gradients(const FusedStep& op, const Blueprint& blueprint, const Wor
 
 }  // namespace
 
-Fitness assess(const FusedBatch& batch, bool /*training*/) {
-  return tiles::fitness_of(batch.chain, batch.precision);
+Fitness assess(const FusedBatch& batch, bool training, int threads) {
+  Fitness fitness = tiles::fitness_of(batch.chain, batch.rows, batch.precision);
+  // The layered path can share out a few rows by their columns.
+  const bool is_worth_sharing =
+      batch.rows * tiles::row_work(batch.chain, training) > products_worth_sharing;
+  if (is_worth_sharing && threads > 1 && workers_for(batch, training, threads) == 1)
+    fitness.gain = Fitness::Gain::never;
+  return fitness;
+}
+
+int workers_for(const FusedBatch& batch, bool training, int threads) {
+  // Each has a whole gradient to hand over, which fewer rows would not repay.
+  constexpr Index fewest_rows = 32;
+  const Index shares =
+      2 * batch.rows * tiles::row_work(batch.chain, training) / products_worth_sharing;
+  return static_cast<int>(
+      std::clamp<Index>(std::min(shares, batch.rows / fewest_rows), 1, threads));
 }
 
 Index scratch_floats(const FusedBatch& batch, bool training, int workers) {

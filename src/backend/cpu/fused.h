@@ -9,7 +9,11 @@
 
 namespace lamina::cpu {
 
-Fitness assess(const FusedBatch& batch, bool training);
+/// From about this many multiply-adds on, a step gains more from threads than their meetings cost.
+inline constexpr Index products_worth_sharing = 1'000'000;
+
+Fitness assess(const FusedBatch& batch, bool training, int threads);
+int workers_for(const FusedBatch& batch, bool training, int threads);
 Index scratch_floats(const FusedBatch& batch, bool training, int workers);
 
 void run(const FusedStep& op, const Worker& worker);

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <vector>
 
+#include "backend/cpu/fused.h"
 #include "backend/cpu/tenant.h"
 
 namespace lamina::cpu {
@@ -54,12 +55,14 @@ class ResidentRoutine final : public Routine {
 }  // namespace
 
 Fitness assess(const Resident& model, int threads) {
-  // From about here on, a step gains more from other threads than their meetings cost.
-  constexpr Index products_worth_sharing = 1'000'000;
-  Fitness fitness = tiles::fitness_of(model.chain, Precision::fp32);
-  const Index products = model.course.pass.batch_rows * model.chain.products(true);
-  if (fitness.gain == Fitness::Gain::always && threads > 1 && products > products_worth_sharing)
-    fitness.gain = Fitness::Gain::among_many_models;
+  using enum Fitness::Gain;
+  // So small a step is mostly overhead on the other paths, however many lanes idle on this one.
+  constexpr Index tiny_weights = 3000;
+  const Index rows = model.course.pass.batch_rows;
+  Fitness fitness = tiles::fitness_of(model.chain, rows, Precision::fp32);
+  if (model.chain.products(false) <= tiny_weights) fitness.gain = always;
+  const bool is_worth_sharing = rows * tiles::row_work(model.chain, true) > products_worth_sharing;
+  if (fitness.gain == always && threads > 1 && is_worth_sharing) fitness.gain = among_many_models;
   return fitness;
 }
 

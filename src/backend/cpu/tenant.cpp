@@ -102,7 +102,7 @@ void Tenant::stay(const Stopwatch& since_stretch_began) {
   // In multiply-adds: reading the time costs about a thousandth of this.
   constexpr Index work_between_looks = 1'000'000;
   const Pass& pass = train_.reading.pass;
-  const Index row_work = model_.chain.products(true) + 200;
+  const Index row_work = tiles::row_work(model_.chain, true);
   Index work = 0;
   for (standing_.records = 0;
        !standing_.course.is_over && standing_.records < model_.most_records;) {

@@ -125,7 +125,15 @@ Index Blueprint::lay_out_values(const Chain& chain) {
   return lines;
 }
 
-Fitness fitness_of(const Chain& chain, Precision precision) {
+Index row_work(const Chain& chain, bool training) {
+  constexpr Index per_input = 8;
+  constexpr Index per_unit = 16;
+  Index work = chain.products(training) + per_input * chain.inputs();
+  for (const Link& link : std::span(chain.links, chain.depth)) work += per_unit * link.outputs;
+  return work;
+}
+
+Fitness fitness_of(const Chain& chain, Index rows, Precision precision) {
   constexpr int most_width = 1024;
   if (precision != Precision::fp32) return {"on a CPU it needs fp32"};
   int widest = chain.inputs();
@@ -133,11 +141,12 @@ Fitness fitness_of(const Chain& chain, Precision precision) {
     widest = std::max(widest, link.outputs);
   if (widest > most_width)
     return {fmt::format("a layer is {} wide, and the limit is {}", widest, most_width)};
-  // Past this the weights and their gradients leave the second-level cache.
-  constexpr Index most_cached_weights = 100'000;
-  return {
-      {},
-      chain.products(false) <= most_cached_weights ? Fitness::Gain::always : Fitness::Gain::never};
+  // Past this, products that skip ReLU's zeros win.
+  constexpr Index most_weights = 40'000;
+  // With fewer rows, too many lanes idle.
+  constexpr Index fewest_rows = 12;
+  const bool gains = chain.products(false) <= most_weights && rows >= fewest_rows;
+  return {{}, gains ? Fitness::Gain::always : Fitness::Gain::never};
 }
 
 }  // namespace lamina::cpu::tiles

@@ -62,7 +62,10 @@ struct Blueprint {
   Index lay_out_values(const Chain& chain);
 };
 
+/// About what one row costs, with its activations and its loading, in multiply-adds.
+Index row_work(const Chain& chain, bool training);
+
 /// Whether tiles can take a chain, and whether they beat a product for each layer.
-Fitness fitness_of(const Chain& chain, Precision precision);
+Fitness fitness_of(const Chain& chain, Index rows, Precision precision);
 
 }  // namespace lamina::cpu::tiles
