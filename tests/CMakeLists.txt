@@ -21,7 +21,8 @@ add_executable(lamina_api_tests)
 lamina_sources(lamina_api_tests cli commands_test fashion_test simulator_test)
 lamina_sources(lamina_api_tests . graph/layers_test train/arithmetic_test train/fit_test
                train/large_test train/precision_test train/replay_test)
-lamina_sources(lamina_api_tests train fit_all_test paths_test predictor_test)
+lamina_sources(lamina_api_tests train checkpoint_test fit_all_test paths_test predictor_test
+               scores_test)
 lamina_sources(lamina_api_tests support allocations)
 target_link_libraries(lamina_api_tests PRIVATE lamina lamina_test_support)
 add_dependencies(lamina_api_tests lamina_cli)

@@ -17,7 +17,7 @@ struct Candidate {
   Model model;
   Loss loss = MSE{};
   Optimizer optimizer = SGD{};
-  FitOptions fit = {};  ///< Without callbacks.
+  FitOptions fit = {};  ///< Without callbacks or checkpoints.
   // As in TrainerOptions.
   std::uint64_t seed = 0;
   double clip_norm = 0;

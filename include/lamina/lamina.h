@@ -15,6 +15,7 @@
 #include "lamina/optimizer.h"
 #include "lamina/predictor.h"
 #include "lamina/schedule.h"
+#include "lamina/scores.h"
 #include "lamina/trainer.h"
 #include "lamina/verify.h"
 #include "lamina/version.h"

@@ -35,6 +35,8 @@ struct History {
   double seconds = 0;  ///< All of the fit: planning, uploads, steps and validation.
   /// The epoch whose weights the model holds: the best with early stopping, otherwise the last.
   Index kept_epoch = 0;
+  Index resumed_epochs = 0;  ///< How many came from a checkpoint. `seconds` leaves them out.
+  bool stopped = false;      ///< Whether FitOptions::should_stop ended it.
 };
 
 }  // namespace lamina

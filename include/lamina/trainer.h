@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -39,6 +40,17 @@ struct Progress {
   std::span<const Epoch> finished = {};  ///< The epochs before this one. Good during the call.
 };
 
+/// A file with all that a fit needs to carry on, bit for bit. It is replaced atomically.
+struct Checkpoints {
+  std::filesystem::path path;
+  /// Carry on from the file, if there is one. The network, data and settings must be those that
+  /// wrote it, but for the number of epochs and of patience.
+  bool resume = false;
+  /// It is written as the fit ends, and after an epoch once this long has passed. If writing is
+  /// slow it waits longer, to spend at most a twentieth of the time on that. 0: after every epoch.
+  double seconds = 1;
+};
+
 struct FitOptions {
   static constexpr Index all_rows = 0;
 
@@ -60,6 +72,11 @@ struct FitOptions {
   /// Called after each epoch. It may evaluate, and read, change or save the model, so the device
   /// waits for it.
   std::function<void(const Epoch&)> on_epoch = {};
+  std::optional<Checkpoints> checkpoints = {};
+  /// Asked after each epoch or tenth of a second. Once it says yes, the fit ends as it would have
+  /// after that epoch. An epoch that takes over a second more is cut short, and left out of the
+  /// history and the checkpoint.
+  std::function<bool()> should_stop = {};
 };
 
 /// Trains one model. Optimizer state and the step count carry over from call to call. A trainer and

@@ -1,19 +1,17 @@
 #include "backend/engine.h"
 
-#include <utility>
-
 namespace lamina {
 namespace {
 
 class EpochByEpoch final : public Run {
  public:
   EpochByEpoch(Engine& engine, const Itinerary& itinerary)
-      : engine_(engine), way_(itinerary), step_(itinerary.plan.first_step) {
+      : engine_(engine), way_(itinerary), step_(itinerary.step()) {
     route = engine.route({Task::train, way_.course.pass.batch_rows, !way_.train.weights.empty()});
     engine.set_rate(way_.plan, step_);
   }
 
-  Report advance(const Tick& tick) override {
+  Report advance(const Tick& tick, bool /*to_epoch_end*/) override {
     Course& course = way_.course;
     engine_.train(way_.train, course.pass, tick);
     step_ += course.pass.batches;
@@ -25,7 +23,7 @@ class EpochByEpoch final : public Run {
     return {{&record_, 1}, course};
   }
 
-  Weights best_weights() override { return std::move(best_); }
+  Weights best_weights() override { return best_; }
 
  private:
   Engine& engine_;

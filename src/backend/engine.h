@@ -30,11 +30,20 @@ struct Route {
 
 /// A whole fit, as an engine is asked for it. The data has been held.
 struct Itinerary {
-  Course course;
+  Course course;  ///< At the start of an epoch, which need not be the first.
   RatePlan plan;
   DataView train;
   std::optional<DataView> validation;
   bool stops_each_epoch = false;  ///< Whether the caller wants the model between epochs.
+
+  [[nodiscard]] Index step() const { return plan.first_step + course.epoch * course.pass.batches; }
+};
+
+/// What updates depend on, beside the weights. Tensors that have no such moment are empty.
+struct OptimizerState {
+  Weights first;
+  Weights second;
+  Clock clock = {{}, false};
 };
 
 /// What has happened in a fit since the last report.
@@ -51,8 +60,9 @@ using Tick = std::function<void(Index batches)>;
 class Run : public Interface {
  public:
   /// Goes on for an epoch, or for a stretch of time. The report is good until the next call.
-  virtual Report advance(const Tick& tick) = 0;
-  /// Gives up the weights of the best epoch, once a course with patience is over.
+  /// With `to_epoch_end`, it goes no further than that.
+  virtual Report advance(const Tick& tick, bool to_epoch_end) = 0;
+  /// Those of the best epoch, if this run has had one.
   [[nodiscard]] virtual Weights best_weights() = 0;
 
   Route route;
@@ -71,6 +81,10 @@ class Engine : public Interface {
   [[nodiscard]] virtual Weights weights() = 0;
   /// The last step's. Tensors that are not trained come back empty.
   [[nodiscard]] virtual Weights gradients() = 0;
+
+  // For checkpoints. An engine that has none refuses them.
+  [[nodiscard]] virtual OptimizerState optimizer_state() = 0;
+  virtual void set_optimizer_state(const OptimizerState& state) = 0;
 
   /// Readies data that will be passed over many times, in batches of up to `batch_rows`.
   [[nodiscard]] virtual HeldData hold(const DataView& data, Index batch_rows) = 0;

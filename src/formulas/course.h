@@ -64,6 +64,10 @@ struct Course {
   /// Whether the weights, as the last epoch left them, are the ones to keep so far.
   [[nodiscard]] LAMINA_ANYWHERE bool is_at_best() const { return epoch > 0 && best_epoch == epoch; }
 
+  [[nodiscard]] LAMINA_ANYWHERE bool has_run_out() const {
+    return epoch >= epochs || (patience > 0 && epoch - best_epoch >= patience);
+  }
+
   /// Returns whether it has changed the plan. An unsound epoch ends the fit.
   LAMINA_ANYWHERE bool end_epoch(const Totals& train, const Totals& validation, RatePlan& plan) {
     ++epoch;
@@ -76,7 +80,7 @@ struct Course {
       best_epoch = epoch;
       best_loss = loss;
     }
-    is_over = epoch == epochs || (patience > 0 && epoch - best_epoch >= patience);
+    is_over = has_run_out();
     if (!cuts.are_due(epoch, loss)) return false;
     plan.peak *= cuts.factor;
     return true;

@@ -207,6 +207,11 @@ Json describe(const fs::path& path, const TensorFile& file) {
   Json header = Json::object();
   if (!file.metadata.empty()) header[metadata_key] = file.metadata;
   Index offset = 0;
+  for (const auto& [name, values] : file.doubles) {  // First, so that they are aligned.
+    const Index end = offset + std::ssize(bytes_of<double>(values));
+    header[name] = {{"dtype", "F64"}, {"shape", {values.size()}}, {"data_offsets", {offset, end}}};
+    offset = end;
+  }
   for (const auto& [name, shape, values] : file.tensors) {
     const Index bytes = std::ssize(bytes_of<float>(values));
     require(name != metadata_key && !header.contains(name), "{}: the tensor name '{}' is taken",
@@ -235,7 +240,7 @@ std::string header_text(const fs::path& path, const Json& header) {
 
 }  // namespace
 
-TensorFile read_safetensors(const fs::path& path) {
+TensorFile read_safetensors(const fs::path& path, Doubles doubles) {
   InputFile file(path);
   const Json header = read_header(file);
 
@@ -252,7 +257,15 @@ TensorFile read_safetensors(const fs::path& path) {
       entries, {}, [](const Entry& entry) { return std::tie(entry.begin, entry.end, entry.name); });
   check_coverage(file, entries);
 
-  for (const Entry& entry : entries) contents.tensors.push_back(read_tensor(file, entry));
+  for (const Entry& entry : entries) {
+    if (doubles == Doubles::kept && entry.type == ElementType::f64) {
+      std::vector<double>& values = contents.doubles[entry.name];
+      values.resize((entry.end - entry.begin) / sizeof(double));
+      file.read({reinterpret_cast<char*>(values.data()), values.size() * sizeof(double)});
+    } else {
+      contents.tensors.push_back(read_tensor(file, entry));
+    }
+  }
   return contents;
 }
 
@@ -260,6 +273,7 @@ void write_safetensors(const fs::path& path, const TensorFile& file) {
   const std::string header = header_text(path, describe(path, file));
   const std::uint64_t length = header.size();
   std::vector<std::string_view> parts{bytes_of(std::span(&length, 1)), header};
+  for (const auto& [name, values] : file.doubles) parts.push_back(bytes_of<double>(values));
   for (const Tensor& tensor : file.tensors) parts.push_back(bytes_of<float>(tensor.values));
   write_atomically(path, parts);
 }

@@ -9,16 +9,20 @@
 
 namespace lamina::io {
 
-/// The contents of a safetensors file. Every element type is read as float32.
+/// The contents of a safetensors file.
 struct TensorFile {
   std::vector<Tensor> tensors;
   std::map<std::string, std::string> metadata;
+  std::map<std::string, std::vector<double>> doubles = {};  ///< F64 tensors with one axis.
 };
 
-/// Checks the whole header against the file's size before it allocates any tensor.
-TensorFile read_safetensors(const std::filesystem::path& path);
+/// Whether F64 tensors become float32, as those of every other type do.
+enum class Doubles { narrowed, kept };
 
-/// Writes F32 tensors, atomically.
+/// Checks the whole header against the file's size before it allocates any tensor.
+TensorFile read_safetensors(const std::filesystem::path& path, Doubles doubles = Doubles::narrowed);
+
+/// Writes atomically.
 void write_safetensors(const std::filesystem::path& path, const TensorFile& file);
 
 }  // namespace lamina::io

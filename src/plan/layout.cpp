@@ -38,7 +38,7 @@ std::vector<float> Layout::pack(const Weights& weights) const {
   std::vector<float> flat(size_);
   for (std::size_t tensor = 0; tensor < slots_.size(); ++tensor) {
     const auto [offset, rows, cols, stride] = slots_[tensor];
-    for (Index row = 0; row < rows; ++row) {
+    for (Index row = 0; row < rows && !weights[tensor].empty(); ++row) {
       std::copy_n(&weights[tensor][row * cols], cols, &flat[offset + row * stride]);
     }
   }

@@ -38,6 +38,7 @@ class Layout {
   /// The tensor within a flat buffer of the given element type.
   [[nodiscard]] View view(std::size_t tensor, void* flat, Element element = Element::f32) const;
 
+  /// Empty tensors are left 0.
   [[nodiscard]] std::vector<float> pack(const Weights& weights) const;
   /// Tensors that lie past the end of `flat` come back empty.
   [[nodiscard]] Weights unpack(std::span<const float> flat) const;

@@ -33,8 +33,9 @@ Entrant::Entrant(const Candidate& candidate, const DataView& data, const FitAllO
       options_(candidate.fit),
       fit_(session_, odometer_, learning_rate(candidate.optimizer), {data, candidate.train_rows},
            validation_of(candidate, data), options_) {
-  require(!options_.on_progress && !options_.on_epoch,
-          "it has a callback, and only fit_all's own options can");
+  require(
+      !options_.on_progress && !options_.on_epoch && !options_.should_stop && !options_.checkpoints,
+      "it has a callback or checkpoints, which are for a Trainer");
   options_.on_progress = std::move(on_progress);
 }
 

@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "train/data_checks.h"
 #include "train/itinerary.h"
-#include "train/scores.h"
+#include "train/totals.h"
 
 namespace lamina {
 
@@ -46,52 +46,34 @@ Demand Fit::demand() const {
                          epochs * static_cast<double>(course_.pass.batches));
 }
 
-void Fit::run() {
-  const double opening = seconds_of([&] { session_.engine(demand()); });
-  if (validation_) session_.engine(validation_->data.features);
-  begin();
-  lap_start_ = -opening - session_.take_startup_seconds();
-  try {
-    follow_engine();
-  } catch (...) {
-    undo();
-    throw;
-  }
-}
-
-void Fit::follow_engine() {
-  Engine& engine = session_.engine();
-  const Index batch_rows = std::max(course_.pass.batch_rows, course_.pass.last_rows);
-  Dataset copies[2];
-  const HeldData train = engine.hold(train_.together(copies[0]), batch_rows);
-  const HeldData validation =
-      validation_ ? engine.hold(validation_->together(copies[1]), batch_rows) : HeldData{};
-  const std::unique_ptr<Run> run = engine.start(
-      {course_, plan_, train.view, validation_ ? std::optional(validation.view) : std::nullopt,
-       options_.on_epoch != nullptr});
-  session_.take(run->route);
-
-  const Tick ticker = [&](Index batch) { tick(batch); };
-  for (bool is_over = false; !is_over;) {
-    session_.engine();  // A callback may have changed the model.
-    tick(0);
-    const Report report = run->advance(ticker);
-    session_.weights_changed();
-    hear(report);
-    is_over = report.course.is_over;
-  }
-  finish(course_.patience > 0 ? std::optional(run->best_weights()) : std::nullopt);
-}
-
-void Fit::begin() {
+void Fit::begin(double startup) {
   constexpr Index likely_epochs = 1 << 16;
   watch_ = {};
+  lap_start_ = -startup;
   ModelState& model = session_.model();
   start_ = model.weights();
   train_variance_ = target_variance(session_.job(), train_);
   if (validation_) validation_variance_ = target_variance(session_.job(), *validation_);
   if (course_.patience == 0) history_.epochs.reserve(std::min(course_.epochs, likely_epochs));
   loss_before_ = std::exchange(model.loss, session_.job().loss);
+}
+
+void Fit::resume(std::vector<Epoch> epochs, const Course& course, const Odometer& odometer) {
+  history_.epochs = std::move(epochs);
+  history_.resumed_epochs = course.epoch;
+  history_.steps = course.epoch * course.pass.batches;
+  odometer_ = odometer;
+  note_kept(course);
+}
+
+void Fit::stop(Index batches) {
+  history_.stopped = true;
+  history_.steps += batches;
+  odometer_.steps += batches;
+}
+
+void Fit::note_kept(const Course& course) {
+  history_.kept_epoch = course.patience > 0 ? course.best_epoch : course.epoch;
 }
 
 void Fit::undo() {
@@ -137,7 +119,7 @@ void Fit::hear(const Report& report) {
     odometer_ = {odometer_.steps + batches, odometer_.epochs + 1};
     if (options_.on_epoch) options_.on_epoch(epoch);
   }
-  history_.kept_epoch = course_.patience > 0 ? report.course.best_epoch : report.course.epoch;
+  note_kept(report.course);
   if (report.batch == 0 || report.course.is_over) return;
   tick(0);
   tick(report.batch);
@@ -145,9 +127,8 @@ void Fit::hear(const Report& report) {
 
 // Adam's steps are bounded, so with it a run can blow up and yet stay finite. A huge loss alone
 // does not show that, since unscaled data can start with one.
-bool Fit::has_exploded() {
+bool Fit::has_exploded(const Metrics& kept) {
   constexpr double growth = 1e6;
-  const Metrics& kept = history_.epochs[history_.kept_epoch - 1].train;
   if (kept.mse.value_or(kept.loss) <= growth * train_variance_.value_or(1)) return false;
   Dataset copy;
   const DataView rows = train_.together(copy);
@@ -163,9 +144,10 @@ bool Fit::has_exploded() {
 void Fit::finish(std::optional<Weights> weights) {
   ModelState& model = session_.model();
   if (weights) model.replace_weights(std::move(*weights));
-  const Epoch& kept = history_.epochs[history_.kept_epoch - 1];
+  const Epoch kept = history_.epochs.empty() ? Epoch{.number = 1, .rate = plan_.peak}
+                                             : history_.epochs[history_.kept_epoch - 1];
   if (first_non_finite(model.weights())) diverged(kept);
-  if (has_exploded()) diverged(kept, "the loss has grown over a millionfold");
+  if (has_exploded(kept.train)) diverged(kept, "the loss has grown over a millionfold");
   history_.seconds += watch_.seconds() - lap_start_;
 }
 

@@ -33,15 +33,21 @@ class Fit {
   [[nodiscard]] const Rows& train() const { return train_; }
   [[nodiscard]] const std::optional<Rows>& validation() const { return validation_; }
   [[nodiscard]] Demand demand() const;
+  [[nodiscard]] Session& session() const { return session_; }
+  [[nodiscard]] const FitOptions& options() const { return options_; }
+  [[nodiscard]] const Odometer& odometer() const { return odometer_; }
+  [[nodiscard]] const std::vector<Epoch>& epochs() const { return history_.epochs; }
 
-  /// The whole fit, on the session's own engine. If it throws, it has been undone.
-  void run();
-
-  // The same in pieces, for a caller that runs many models together.
-
-  void begin();
+  /// `startup` is the seconds that were spent on it beforehand.
+  void begin(double startup = 0);
+  /// Takes up from a checkpoint.
+  void resume(std::vector<Epoch> epochs, const Course& course, const Odometer& odometer);
+  /// Tells on_progress of a batch of the epoch under way, unless it has heard of it.
+  void tick(Index batch);
   /// Throws if an epoch was unsound.
   void hear(const Report& report);
+  /// Notes that it was stopped, after so many batches of an epoch that it will not hear of.
+  void stop(Index batches);
   /// Gives the model its final weights, unless it has them already. Throws if they diverged.
   void finish(std::optional<Weights> weights);
   /// Leaves the model as begin() found it.
@@ -50,10 +56,9 @@ class Fit {
   [[nodiscard]] History take_history() { return std::move(history_); }
 
  private:
-  void follow_engine();
-  void tick(Index batch);
+  void note_kept(const Course& course);
   [[nodiscard]] Epoch epoch_from(const EpochRecord& record) const;
-  [[nodiscard]] bool has_exploded();
+  [[nodiscard]] bool has_exploded(const Metrics& kept);
   [[noreturn]] void diverged(
       const Epoch& epoch, std::string_view sign = "the loss or the weights are not finite") const;
 

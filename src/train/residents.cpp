@@ -35,7 +35,7 @@ class Residents::Wave {
     models.reserve(guests_.size());
     for (Guest& guest : guests_) models.push_back(move_in(guest));
     pool_.upload();
-    Lodging lodging(host_.executor_, std::move(models), false);
+    Lodging lodging(host_.executor_, std::move(models));
     for (;;) {
       lodging.run_stretch();
       Index done = 0;

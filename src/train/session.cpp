@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/stopwatch.h"
 #include "train/data_checks.h"
-#include "train/scores.h"
+#include "train/totals.h"
 
 namespace lamina {
 

@@ -10,6 +10,7 @@
 
 #include "backend/cpu/team.h"
 #include "plan/resident.h"
+#include "train/solo.h"
 
 namespace lamina {
 namespace {
@@ -70,7 +71,7 @@ class Heats {
       if (called_off_) throw CalledOff{};
     });
     try {
-      entrant.fit().run();
+      run_solo(entrant.fit());
     } catch (const Error& error) {
       contest_.fail(loner.candidate, error);
     }

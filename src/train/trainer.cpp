@@ -7,8 +7,9 @@
 #include "train/data_checks.h"
 #include "train/fit.h"
 #include "train/itinerary.h"
-#include "train/scores.h"
 #include "train/session.h"
+#include "train/solo.h"
+#include "train/totals.h"
 
 namespace lamina {
 
@@ -43,7 +44,7 @@ class Trainer::Impl {
     last_step_ = {};
     fitting_ = true;
     try {
-      fit.run();
+      run_solo(fit);
     } catch (...) {
       fitting_ = false;
       throw;

@@ -14,9 +14,13 @@ thread_local lamina::Index count = 0;
 lamina::Index lamina::testing::allocations() { return count; }
 
 // NOLINTBEGIN(cppcoreguidelines-no-malloc,readability-inconsistent-declaration-parameter-name)
-LAMINA_API void* operator new(std::size_t bytes) {
+LAMINA_API void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   ++count;
-  if (void* block = std::malloc(bytes)) return block;
+  return std::malloc(bytes);
+}
+
+LAMINA_API void* operator new(std::size_t bytes) {
+  if (void* block = operator new(bytes, std::nothrow)) return block;
   throw std::bad_alloc();
 }
 

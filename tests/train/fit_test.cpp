@@ -152,7 +152,9 @@ TEST_P(Fit, LetsCallbacksWatchAndScore) {
                                scores.push_back(static_cast<float>(trainer.evaluate(data).loss));
                              }});
   EXPECT_EQ(finished, (std::vector<Index>{4, 8}));
-  EXPECT_EQ(scores, each_epoch(history, validation_loss));
+  // The fit and the scoring take different paths, which sum in different orders.
+  EXPECT_THAT(scores,
+              ::testing::Pointwise(::testing::FloatEq(), each_epoch(history, validation_loss)));
   EXPECT_THAT(
       [&] { trainer.fit(data, {.on_progress = [&](const Progress&) { trainer.evaluate(data); }}); },
       FailsWith(ErrorKind::invalid_argument, "on_progress"));

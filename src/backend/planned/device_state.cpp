@@ -80,6 +80,25 @@ Weights DeviceState::gradients() const {
   return layout_.unpack(flat);
 }
 
+OptimizerState DeviceState::optimizer_state() const {
+  const auto moment = [&](const float* values) {
+    return layout_.unpack(download(values, values != nullptr ? layout_.trained_size() : 0));
+  };
+  OptimizerState state = {moment(at_.first), moment(at_.second)};
+  storage_.read(&state.clock, at_.clock, sizeof state.clock);
+  return state;
+}
+
+void DeviceState::set_optimizer_state(const OptimizerState& state) {
+  for (const auto& [values, to] :
+       {std::pair(&state.first, at_.first), std::pair(&state.second, at_.second)}) {
+    if (to != nullptr)
+      storage_.write(to, layout_.pack(*values).data(),
+                     layout_.trained_size() * size_of(Element::f32));
+  }
+  storage_.write(at_.clock, &state.clock, sizeof state.clock);
+}
+
 Resident DeviceState::resident(const Stay& stay) {
   Resident model = plan_resident(job_, layout_, at_, stay);
   if (stay.course.patience == 0) return model;

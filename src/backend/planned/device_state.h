@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "backend/engine.h"
 #include "backend/storage.h"
 #include "lamina/model.h"
 #include "plan/chain_planner.h"
@@ -21,6 +22,9 @@ class DeviceState {
   void set_weights(const Weights& weights);
   [[nodiscard]] Weights weights() const;
   [[nodiscard]] Weights gradients() const;
+
+  [[nodiscard]] OptimizerState optimizer_state() const;
+  void set_optimizer_state(const OptimizerState& state);
 
   /// The model for a fit on the resident path, without its standing and records.
   [[nodiscard]] Resident resident(const Stay& stay);

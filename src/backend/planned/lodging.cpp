@@ -7,7 +7,9 @@ namespace lamina {
 namespace {
 
 /// Enough for one model to run a millisecond or more, and about 10 MB for thousands.
-Index records_each(Index models) { return std::clamp<Index>(120'000 / models, 16, 1024); }
+Index room_for_records(const Resident& model, Index models) {
+  return std::min(std::clamp<Index>(120'000 / models, 16, 1024), model.course.epochs);
+}
 
 template <class T>
 Index bytes_of(const std::vector<T>& values) {
@@ -23,12 +25,11 @@ Selection selection_of(const DataView& data, const std::uint32_t* rows, Index co
   return {source(data.features), source(data.targets), source(data.weights), rows, count};
 }
 
-Lodging::Lodging(Executor& executor, std::vector<Resident> models, bool stops_each_epoch)
+Lodging::Lodging(Executor& executor, std::vector<Resident> models)
     : executor_(executor), models_(std::move(models)) {
-  const Index most = stops_each_epoch ? 1 : records_each(std::ssize(models_));
   Index records = 0;
   for (Resident& model : models_) {
-    model.most_records = std::min(most, model.course.epochs);
+    model.most_records = room_for_records(model, std::ssize(models_));
     records += model.most_records;
     standings_.push_back({model.course, 0, {}});
   }
@@ -45,11 +46,18 @@ Lodging::Lodging(Executor& executor, std::vector<Resident> models, bool stops_ea
   }
 }
 
-void Lodging::run_stretch() {
-  if (!routine_) routine_ = executor_.lodge(models_);
+void Lodging::run_stretch(bool to_epoch_end) {
+  if (std::exchange(to_epoch_end_, to_epoch_end) != to_epoch_end || !routine_) {
+    routine_.reset();
+    for (Resident& model : models_)
+      model.most_records = to_epoch_end ? 1 : room_for_records(model, std::ssize(models_));
+    routine_ = executor_.lodge(models_);
+  }
   routine_->run(1);
   executor_.read(standings_.data(), standings_there_.get(), bytes_of(standings_));
-  executor_.read(records_.data(), records_there_.get(), bytes_of(records_));
+  const Report last = report(models_.size() - 1);
+  const Index written = std::to_address(last.records.end()) - records_.data();
+  executor_.read(records_.data(), records_there_.get(), written * Index{sizeof(EpochRecord)});
 }
 
 Report Lodging::report(std::size_t model) const {

@@ -15,9 +15,10 @@ Selection selection_of(const DataView& data, const std::uint32_t* rows, Index co
 class Lodging {
  public:
   /// Gives each model a standing and room for records.
-  Lodging(Executor& executor, std::vector<Resident> models, bool stops_each_epoch);
+  Lodging(Executor& executor, std::vector<Resident> models);
 
-  void run_stretch();
+  /// With `to_epoch_end`, no model goes further than that.
+  void run_stretch(bool to_epoch_end = false);
   /// Of the last stretch.
   [[nodiscard]] Report report(std::size_t model) const;
 
@@ -32,6 +33,7 @@ class Lodging {
   std::shared_ptr<void> standings_there_;
   std::shared_ptr<void> records_there_;
   std::unique_ptr<Routine> routine_;
+  bool to_epoch_end_ = false;  // As the routine has it.
 };
 
 }  // namespace lamina

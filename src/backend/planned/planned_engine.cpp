@@ -81,7 +81,7 @@ std::unique_ptr<Run> PlannedEngine::start(const Itinerary& itinerary) {
   });
   std::unique_ptr<Run> run;
   if (resident.taken) {
-    set_rate(itinerary.plan, itinerary.plan.first_step);
+    set_rate(itinerary.plan, itinerary.step());
     run = std::make_unique<ResidentRun>(*executor_, state_, stay, itinerary.stops_each_epoch);
     run->route = {Path::resident};
   } else {

@@ -20,6 +20,10 @@ class PlannedEngine final : public Engine {
   void set_scaling(const Scaling& features, const Scaling& targets) override;
   Weights weights() override { return state_.weights(); }
   Weights gradients() override { return state_.gradients(); }
+  OptimizerState optimizer_state() override { return state_.optimizer_state(); }
+  void set_optimizer_state(const OptimizerState& state) override {
+    state_.set_optimizer_state(state);
+  }
   HeldData hold(const DataView& data, Index batch_rows) override;
   [[nodiscard]] Route route(const Request& request) const override {
     return route_of(choose_fused(request));

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "backend/planned/device_state.h"
 #include "backend/planned/lodging.h"
 #include "plan/chain_planner.h"
@@ -15,12 +13,12 @@ class ResidentRun final : public Run {
       : state_(state),
         stay_(stay),
         stops_each_epoch_(stops_each_epoch),
-        lodging_(executor, {state.resident(stay)}, stops_each_epoch) {}
+        lodging_(executor, {state.resident(stay)}) {}
 
-  Report advance(const Tick& /*tick*/) override {
+  Report advance(const Tick& /*tick*/, bool to_epoch_end) override {
     if (scalings_ != state_.scalings()) lodging_.replace_chain(0, state_.resident(stay_).chain);
     scalings_ = state_.scalings();
-    lodging_.run_stretch();
+    lodging_.run_stretch(to_epoch_end || stops_each_epoch_);
     const Report report = lodging_.report(0);
     // A caller that has the model between epochs may change its frozen tensors too.
     if (stops_each_epoch_ && !report.records.empty() && report.course.is_at_best())
@@ -28,9 +26,7 @@ class ResidentRun final : public Run {
     return report;
   }
 
-  Weights best_weights() override {
-    return stops_each_epoch_ ? std::move(best_) : state_.best_weights();
-  }
+  Weights best_weights() override { return stops_each_epoch_ ? best_ : state_.best_weights(); }
 
  private:
   DeviceState& state_;

@@ -5,6 +5,7 @@
 
 #include "backend/reference/layers.h"
 #include "backend/reference/losses.h"
+#include "base/fail.h"
 
 namespace lamina::reference {
 namespace {
@@ -110,6 +111,11 @@ Totals ReferenceEngine::score(const DataView& data) {
                    .totals);
   }
   return totals;
+}
+
+void ReferenceEngine::refuse_checkpoints() {
+  fail(ErrorKind::invalid_argument,
+       "the reference keeps its state in double, which no checkpoint holds");
 }
 
 void ReferenceEngine::predict(MatrixView features, Task task, float* result) {

@@ -17,6 +17,8 @@ class ReferenceEngine final : public Engine {
   void set_scaling(const Scaling& features, const Scaling& targets) override;
   Weights weights() override;
   Weights gradients() override;
+  OptimizerState optimizer_state() override { refuse_checkpoints(); }
+  void set_optimizer_state(const OptimizerState& /*state*/) override { refuse_checkpoints(); }
   HeldData hold(const DataView& data, Index /*batch_rows*/) override { return {data}; }
   void set_rate(const RatePlan& plan, Index /*step*/) override { plan_ = plan; }
   void train(const DataView& data, const Pass& pass, const Tick& tick) override;
@@ -31,6 +33,7 @@ class ReferenceEngine final : public Engine {
     Table weights;
   };
 
+  [[noreturn]] static void refuse_checkpoints();
   void step(const Batch& batch);
   /// In the targets' own units.
   Table outputs(const Table& features, std::optional<Network::Training> training);
