@@ -2,6 +2,12 @@ add_library(lamina_kernels OBJECT batch.cu loss.cu norms.cu pointwise.cu poke.cu
 
 target_sources(lamina_kernels PRIVATE fused.cu)
 
+# Exact division and square roots branch, which keeps a thread's four activations from overlapping.
+# The quick ones are within 2 ulp. Denormals are flushed, as they are on the CPU.
+target_sources(lamina_kernels PRIVATE resident.cu)
+set_source_files_properties(resident.cu PROPERTIES COMPILE_OPTIONS
+                            "-prec-div=false;-prec-sqrt=false;-ftz=true")
+
 target_include_directories(lamina_kernels
                            PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(lamina_kernels PRIVATE -lineinfo -Xcompiler=-Wall,-Wextra)

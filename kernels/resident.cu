@@ -1,0 +1,138 @@
+// A block takes a model through many steps and epochs, with everything in shared memory.
+//
+// A step has two phases, each ended by a barrier:
+//
+//            the workers                              the bookkeeper
+//   rows     a thread takes a row forward and back    ends the step before, and its epoch
+//   tiles    a warp sums gradients and updates        sums the rows' losses
+//
+// The first phase changes nothing that lasts, so it need not wait to hear whether the fit goes on.
+// A batch too large for the records repeats both phases for each band, and updates in the last.
+
+#include "resident.h"
+#include "resident_books.cuh"
+#include "resident_rows.cuh"
+#include "resident_tiles.cuh"
+
+namespace lamina::cuda::resident {
+namespace {
+
+/// One thread's part in a stretch. Every thread of the block makes every call.
+class Stretch {
+ public:
+  __device__ __forceinline__ void run() {
+    const Pass& pass = model().course.pass;
+    for (int taken = 0; taken < tenant().steps; ++taken) {
+      const bool is_last = batch_ + 1 == static_cast<int>(pass.batches);
+      const int rows = static_cast<int>(is_last ? pass.last_rows : pass.batch_rows);
+      if (!find_gradients(batch_ * static_cast<int>(pass.batch_rows), rows, taken)) break;
+      update(rows);
+      __syncthreads();
+      if (is_bookkeeper()) books().clock.advance(model().rule);
+      ++batch_;
+      if (is_last) end_epoch();
+    }
+    move_out();
+  }
+
+ private:
+  /// Returns false, having changed nothing, if the stretch had ended before this step.
+  __device__ __forceinline__ bool find_gradients(int position, int rows, int steps_taken) {
+    for (int done = 0;;) {
+      const Band band = window_.fetch(model().train, books().is_shuffled, position + done,
+                                      lesser(rows - done, plan().band_rows));
+      Traveller(seat_, band).train(done, steps_taken);
+      __syncthreads();
+      if (books().halts) return false;
+      if (in_bookkeeping_warp()) add_training_tallies(band, done == 0);
+      if (!tiles_.empty()) tiles_.add_gradients(band, done == 0);
+      done += band.rows;
+      if (done == rows) return true;
+      __syncthreads();
+    }
+  }
+
+  __device__ __forceinline__ void update(int rows) const {
+    if (!plan().waits_to_update) {
+      if (!tiles_.empty()) tiles_.update(1 / (static_cast<float>(rows) * plan().terms_in_row));
+      return;
+    }
+    const bool clips = model().clip_norm > 0;
+    if (clips && warp() < plan().workers) {
+      const double squares = tiles_.squared_gradients();
+      if (lane() == 0) shared_at<double>(plan().at.squares)[warp()] = squares;
+    }
+    __syncthreads();
+    const float scale = inverse_of(books().divisor);
+    if (clips) {
+      if (is_bookkeeper()) inspect_gradients(scale);
+      __syncthreads();
+    }
+    tiles_.update(scale);
+  }
+
+  __device__ __forceinline__ void end_epoch() {
+    batch_ = 0;
+    if (model().course.validates) validate();
+    if (is_bookkeeper()) record_epoch();
+    if (!books().is_shuffled && model().best == nullptr) return;
+
+    __syncthreads();
+    if (books().is_shuffled) window_.forget();
+    if (books().standing.course.is_at_best())
+      for_each_slot([](Slot slot) { save(slot, plan().at.weights, model().best); });
+  }
+
+  __device__ __forceinline__ void validate() {
+    const int rows = static_cast<int>(model().validation.count);
+    window_.forget();
+    for (int done = 0; done < rows; done += plan().band_rows) {
+      const Band band =
+          window_.fetch(model().validation, false, done, lesser(rows - done, plan().band_rows));
+      Traveller(seat_, band).validate();
+      __syncthreads();
+      if (in_bookkeeping_warp()) add_tallies(band, books().validation);
+      __syncthreads();
+    }
+    window_.forget();
+  }
+
+  __device__ __forceinline__ void move_out() const {
+    if (is_bookkeeper()) close_books(batch_);
+    for_each_slot([scale = inverse_of(books().divisor)](Slot slot) {
+      save(slot, plan().at.weights, model().chain.parameters);
+      save(slot, plan().at.gradients, model().gradients, scale);
+      if (model().rule.keeps_first) save(slot, plan().at.first, model().first);
+      if (model().rule.keeps_second) save(slot, plan().at.second, model().second);
+    });
+  }
+
+  Seat seat_{plan().computing};
+  OwnTiles tiles_;
+  Window window_;
+  int batch_ = static_cast<int>(books().standing.batch);
+};
+
+__global__ void __launch_bounds__(most_warps* warp_lanes, 1) train_residents(const Launch op) {
+  const Tenant& own = op.tenants[blockIdx.x];
+  Standing& standing = *own.model.standing;
+  if (op.rests || standing.course.is_over) {
+    if (is_bookkeeper()) standing.records = 0;
+    return;
+  }
+  copy_tenant(own);
+  __syncthreads();
+  if (is_bookkeeper()) open_books();
+  load_parameters();
+  __syncthreads();
+  Stretch().run();
+}
+
+}  // namespace
+
+void enqueue(const Launch& op, const Queue& queue) {
+  launch("train resident models", train_residents,
+         {dim3(op.count), dim3(op.warps * warp_lanes), op.shared_bytes}, queue, op);
+}
+
+}  // namespace lamina::cuda::resident
