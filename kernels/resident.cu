@@ -3,16 +3,17 @@
 // A step has two phases, each ended by a barrier:
 //
 //            the workers                              the bookkeeper
-//   rows     a thread takes a row forward and back    ends the step before, and its epoch
-//   tiles    a warp sums gradients and updates        sums the rows' losses
+//   rows     take rows forward and back               ends the step before, and its epoch
+//   tiles    sum the gradients and update             sums the rows' losses
 //
 // The first phase changes nothing that lasts, so it need not wait to hear whether the fit goes on.
-// A batch too large for the records repeats both phases for each band, and updates in the last.
+// A batch too large for the planes repeats both phases for each band, and updates in the last.
 
 #include "resident.h"
 #include "resident_books.cuh"
 #include "resident_rows.cuh"
 #include "resident_tiles.cuh"
+#include "resident_window.cuh"
 
 namespace lamina::cuda::resident {
 namespace {
@@ -41,7 +42,7 @@ class Stretch {
     for (int done = 0;;) {
       const Band band = window_.fetch(model().train, books().is_shuffled, position + done,
                                       lesser(rows - done, plan().band_rows));
-      Traveller(seat_, band).train(done, steps_taken);
+      Journey(seat_, band).train(done, steps_taken);
       __syncthreads();
       if (books().halts) return false;
       if (in_bookkeeping_warp()) add_training_tallies(band, done == 0);
@@ -60,7 +61,7 @@ class Stretch {
     const bool clips = model().clip_norm > 0;
     if (clips && warp() < plan().workers) {
       const double squares = tiles_.squared_gradients();
-      if (lane() == 0) shared_at<double>(plan().at.squares)[warp()] = squares;
+      if (lane() == 0) shared_at<double>(plan().squares_at)[warp()] = squares;
     }
     __syncthreads();
     const float scale = inverse_of(books().divisor);
@@ -80,7 +81,7 @@ class Stretch {
     __syncthreads();
     if (books().is_shuffled) window_.forget();
     if (books().standing.course.is_at_best())
-      for_each_slot([](Slot slot) { save(slot, plan().at.weights, model().best); });
+      for_each_slot([](Slot slot) { save(slot, plan().weights_at, model().best); });
   }
 
   __device__ __forceinline__ void validate() {
@@ -89,7 +90,7 @@ class Stretch {
     for (int done = 0; done < rows; done += plan().band_rows) {
       const Band band =
           window_.fetch(model().validation, false, done, lesser(rows - done, plan().band_rows));
-      Traveller(seat_, band).validate();
+      Journey(seat_, band).validate();
       __syncthreads();
       if (in_bookkeeping_warp()) add_tallies(band, books().validation);
       __syncthreads();
@@ -100,10 +101,10 @@ class Stretch {
   __device__ __forceinline__ void move_out() const {
     if (is_bookkeeper()) close_books(batch_);
     for_each_slot([scale = inverse_of(books().divisor)](Slot slot) {
-      save(slot, plan().at.weights, model().chain.parameters);
-      save(slot, plan().at.gradients, model().gradients, scale);
-      if (model().rule.keeps_first) save(slot, plan().at.first, model().first);
-      if (model().rule.keeps_second) save(slot, plan().at.second, model().second);
+      save(slot, plan().weights_at, model().chain.parameters);
+      save(slot, plan().gradients_at, model().gradients, scale);
+      if (model().rule.keeps_first) save(slot, plan().first_at, model().first);
+      if (model().rule.keeps_second) save(slot, plan().second_at, model().second);
     });
   }
 
@@ -113,10 +114,11 @@ class Stretch {
   int batch_ = static_cast<int>(books().standing.batch);
 };
 
-__global__ void __launch_bounds__(most_warps* warp_lanes, 1) train_residents(const Launch op) {
-  const Tenant& own = op.tenants[blockIdx.x];
+__global__ void __launch_bounds__(most_warps* warp_lanes, 1)
+    train_residents(const Tenant* tenants, bool rest) {
+  const Tenant& own = tenants[blockIdx.x];
   Standing& standing = *own.model.standing;
-  if (op.rests || standing.course.is_over) {
+  if (rest || standing.course.is_over) {
     if (is_bookkeeper()) standing.records = 0;
     return;
   }
@@ -130,9 +132,9 @@ __global__ void __launch_bounds__(most_warps* warp_lanes, 1) train_residents(con
 
 }  // namespace
 
-void enqueue(const Launch& op, const Queue& queue) {
-  launch("train resident models", train_residents,
-         {dim3(op.count), dim3(op.warps * warp_lanes), op.shared_bytes}, queue, op);
+void enqueue(const Launch& blocks, const Tenant* tenants, bool rest, const Queue& queue) {
+  const Tiling tiling = {dim3(blocks.count), dim3(blocks.warps * warp_lanes), blocks.shared_bytes};
+  launch("train resident models", train_residents, tiling, queue, tenants + blocks.first, rest);
 }
 
 }  // namespace lamina::cuda::resident

@@ -3,27 +3,25 @@
 // The resident kernel as the host sees it: how a model lies in a block's shared memory, and the
 // launcher. plan/resident.h gives the contract.
 
-#include <cstdint>
-
 #include "kernels.h"
 #include "plan/resident.h"
 
 namespace lamina::cuda::resident {
 
 inline constexpr int warp_lanes = 32;
-/// In a block, and on a multiprocessor too: the kernel takes the 64 registers that this leaves it.
-inline constexpr int most_warps = 32;
+/// In a block, and on a multiprocessor too: the kernel takes the 96 registers that this leaves it.
+inline constexpr int most_warps = 20;
 
-/// Four neighbouring columns, which one access moves. Widths are padded to whole quads.
+/// Four floats, which one access moves.
 struct alignas(16) Quad {
   float values[4];
 
   LAMINA_ANYWHERE float& operator[](int i) { return values[i]; }
-  LAMINA_ANYWHERE float operator[](int i) const { return values[i]; }
+  LAMINA_ANYWHERE const float& operator[](int i) const { return values[i]; }
 };
 
-/// The parameters between a quad of a link's inputs and a quad of its outputs. A link's tiles are
-/// ordered by outputs and then inputs, and only those of the first inputs use their bias.
+/// The parameters between four of a link's inputs and four of its outputs, padded with zeros. Its
+/// tiles are ordered by outputs and then inputs, and only those of the first inputs have a bias.
 struct Tile {
   static constexpr int floats = 20;
 
@@ -31,63 +29,71 @@ struct Tile {
   Quad bias;
 };
 
-/// Where in a row's record the operands of a tile's gradient are.
-struct alignas(4) Operands {
-  std::uint16_t inputs;
-  std::uint16_t deltas;
+/// The first planes that a tile's gradient is made of, and how many of its outputs exist.
+struct alignas(8) Operands {
+  int inputs_at;
+  int deltas_at : 24;
+  int outputs : 8;
 };
 
-/// Where a link's values are. Each row in flight has a record, which is an array of quads.
+/// Where a link's values are. Each unit has a plane, which holds its value for every row in
+/// flight. A name that ends in `_at` counts bytes from the start of shared memory.
 struct alignas(16) Wiring {
-  int input_quads = 0;
-  int output_quads = 0;
-  int first_tile = 0;  ///< Those of trained links come first.
-  int inputs = 0;      ///< In a record, as are the next two.
+  int inputs = 0;
   int outputs = 0;
-  int deltas = 0;  ///< The forward pass leaves slopes here, and the backward pass multiplies them.
+  int tiles_at = 0;      ///< Those of trained links come first.
+  int tiles_across = 0;  ///< For each four outputs.
+  int inputs_at = 0;
+  int outputs_at = 0;
+  int deltas_at = 0;  ///< The forward pass leaves slopes here, which the backward pass multiplies.
+  int grain = 4;      ///< How many of its outputs a thread takes at once: 1, 2 or 4.
   Activation activation = {};
+  bool drops = false;
+
+  [[nodiscard]] LAMINA_ANYWHERE int tiles() const { return tiles_across * ((outputs + 3) / 4); }
 };
 
-/// How threads share rows: thread t has row t % rows, and one in every `parts` of its quads.
+/// How threads share rows. A team has `seats` for them, and at each seat `parts` threads share the
+/// work.
 struct Seating {
-  int rows = 0;
+  int seats = warp_lanes;
   int parts = 1;
+  bool by_warp = false;  ///< Whether each warp is a team. If not, there is only one.
 };
 
 /// How a block takes on a model. It follows from that model and the card alone, and it fixes the
 /// order of every sum.
 struct Floorplan {
   Wiring links[most_links] = {};
-  int targets = 0;       ///< In a record, which starts with the features.
-  int record_quads = 0;  ///< Odd, so that neighbouring rows fall in different banks.
-  int band_rows = 0;     ///< How many rows go through the links together.
-  int held_rows = 0;     ///< How many records there are. Spare ones hold the batches to come.
+  int workers = 1;  ///< The warps that have rows or tiles.
+  int warps = 1;    ///< Those and the bookkeeper's, unless one warp does everything.
+  int shared_bytes = 0;
+
+  int band_rows = 0;       ///< How many rows go through the links together.
+  int band_quads = 0;      ///< What they take of a plane.
+  int held_bands = 1;      ///< In a plane. Spare ones hold the batches to come.
+  int plane_bytes = 0;     ///< An odd number of quads, so that planes start in different banks.
+  Seating computing = {};  ///< With a quad of rows for each seat.
+  Seating gathering = {};  ///< With one row for each.
+
   int trained_tiles = 0;
+  int warp_tiles = 0;   ///< How many of them each worker has.
+  int slices_log2 = 2;  ///< This power of two of lanes share the rows of a tile's gradient.
   /// Whether an update needs a sum over the block: the batch's weight, or the gradients' norm.
   bool waits_to_update = false;
   float terms_in_row = 0;  ///< What an unweighted row adds to the loss's divisor.
 
-  int workers = 1;  ///< The warps that have rows or tiles.
-  int warps = 1;    ///< Those and the bookkeeper, unless one warp does everything.
-  Seating computing = {};
-  Seating gathering = {};
-  int slices_log2 = 0;  ///< This power of two of lanes share the rows of a tile's gradient.
-  int warp_tiles = 0;   ///< How many tiles each worker trains.
-
-  /// Where the arrays start, in bytes from the start of shared memory.
-  struct alignas(16) {
-    int weights = 0;
-    int gradients = 0;  ///< This and the next four cover the trained tiles.
-    int first = 0;
-    int second = 0;
-    int is_live = 0;  ///< A byte for each float of a tile: whether it is a parameter.
-    int operands = 0;
-    int records = 0;
-    int row_weights = 0;
-    int columns = 0;  ///< See ComputeLoss::columns.
-    int squares = 0;  ///< A double for each worker.
-  } at;
-  int shared_bytes = 0;
+  alignas(16) int weights_at = 0;
+  int gradients_at = 0;  ///< This and the next four cover the trained tiles.
+  int first_at = 0;
+  int second_at = 0;
+  int is_live_at = 0;  ///< A bool for each float of a tile: whether it is a parameter.
+  int operands_at = 0;
+  int squares_at = 0;              ///< A double for each worker.
+  alignas(16) int columns_at = 0;  ///< See ComputeLoss::columns.
+  int targets_at = 0;
+  int row_weights_at = 0;
+  int tallies_at = 0;  ///< For each row of a band, the first four members of a Totals.
 };
 
 /// All that the host tells a block.
@@ -109,7 +115,7 @@ struct Books {
   Sums train;
   Sums validation;
   Index first_step;  ///< Of the stretch.
-  double divisor;  ///< Of the current batch's loss.
+  double divisor;    ///< Of the current batch's loss.
   bool is_shuffled;
   bool halts;
 };
@@ -120,16 +126,16 @@ struct Header {
   Books books;
 };
 
-/// One stretch of some models, each in a block. Warps and bytes that a model has no use for are
-/// idle, so they do not change its results.
+/// Consecutive tenants, each in a block of one size. The warps and bytes that a model has no use
+/// for do not change its results.
 struct Launch {
-  const Tenant* tenants = nullptr;  ///< On the device.
+  int first = 0;
   int count = 0;
   int warps = 0;
   int shared_bytes = 0;
-  bool rests = false;  ///< If so, the models only note that they wrote no records.
 };
 
-void enqueue(const Launch& op, const Queue& queue);
+/// One stretch. `tenants` is on the device. Models that rest only note that they wrote no records.
+void enqueue(const Launch& blocks, const Tenant* tenants, bool rest, const Queue& queue);
 
 }  // namespace lamina::cuda::resident

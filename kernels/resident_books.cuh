@@ -4,7 +4,6 @@
 // in double, so the block's last warp does it while the others work.
 
 #include "resident_home.cuh"
-#include "resident_loss.cuh"
 
 namespace lamina::cuda::resident {
 
@@ -20,22 +19,21 @@ __device__ __forceinline__ Totals totals_of(const Books::Sums& sums) {
 
 /// For the whole warp. Lane 1 gets the band's share of the divisor.
 __device__ __forceinline__ float add_tallies(Band band, Books::Sums& totals) {
-  const int stride = warp_lanes * plan().record_quads;
-  const Quad* const end = band.record(band.rows);
   Pack<4> sums = {};
 #pragma unroll 1
-  for (const Quad* at = band.record(lane()) + tally_place(); at < end; at += stride) {
-    const Quad tally = *at;
+  for (int row = lane(); row < band.rows; row += warp_lanes) {
+    const Quad tally = shared_at<Quad>(plan().tallies_at)[row];
     unrolled<4>([&](int i) { sums[i] += tally[i]; });
   }
-  float sum = sum_over_lanes(fold_quarters(sums)[0], 4);
+  const float sum = sum_over_lanes(fold_quarters(sums)[0], 4);
 
   const Chain& chain = model().chain;
   float bad_labels = 0;
   if (chain.loss.kind == LossKind::cross_entropy) {
+    const float* labels = shared_at<float>(plan().targets_at) + 4 * band.first_quad;
 #pragma unroll 1
-    for (const Quad* at = band.record(lane()) + plan().targets; at < end; at += stride) {
-      if (!is_label((*at)[0], chain.outputs())) ++bad_labels;
+    for (int row = lane(); row < band.rows; row += warp_lanes) {
+      if (!is_label(labels[row], chain.outputs())) ++bad_labels;
     }
     bad_labels = sum_over_lanes(bad_labels);
   }
@@ -71,7 +69,7 @@ __device__ __forceinline__ void open_books() {
 
 __device__ __forceinline__ void inspect_gradients(float scale) {
   double squares = 0;
-  for (int i = 0; i < plan().workers; ++i) squares += shared_at<double>(plan().at.squares)[i];
+  for (int i = 0; i < plan().workers; ++i) squares += shared_at<double>(plan().squares_at)[i];
   books().clock.inspect(squares * scale * scale, model().clip_norm, 1);
 }
 

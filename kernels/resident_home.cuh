@@ -23,26 +23,75 @@ __device__ __forceinline__ int warp() { return threadIdx.x / warp_lanes; }
 
 __device__ __forceinline__ int lesser(int a, int b) { return a < b ? a : b; }
 
-/// Some consecutive records.
+template <class Element>
+__device__ __forceinline__ Quad make_quad(Element element) {
+  return {{element(0), element(1), element(2), element(3)}};
+}
+
+/// Calls `use(i)` for i from 0 up to N or `count`, which is at least 1.
+template <int N, class Use>
+__device__ __forceinline__ void unrolled_until(int count, Use use) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    use(i);
+    if (i + 1 == count) break;
+  }
+}
+
+/// Some rows that go through the links together. The last quad is filled up with rows whose
+/// values are finite and whose deltas are 0.
 struct Band {
-  int first;
+  int first_quad;  ///< In each plane.
   int rows;
 
-  __device__ __forceinline__ Quad* record(int row) const {
-    return shared_at<Quad>(plan().at.records) + (first + row) * plan().record_quads;
+  __device__ __forceinline__ int quads() const { return (rows + 3) >> 2; }
+};
+
+/// One place in consecutive planes: a row's floats, or a quad of rows.
+template <class T>
+class Across {
+ public:
+  /// `place` counts in T.
+  __device__ __forceinline__ Across(int planes_at, int place)
+      : at_(planes_at + place * int{sizeof(T)}) {}
+
+  __device__ __forceinline__ T& operator[](int plane) const {
+    return *shared_at<T>(at_ + plane * stride_);
   }
-  /// Only where the rows have weights.
-  __device__ __forceinline__ float& weight(int row) const {
-    return shared_at<float>(plan().at.row_weights)[first + row];
+  __device__ __forceinline__ void operator+=(int places) { at_ += places * int{sizeof(T)}; }
+  /// Moves on to the next plane.
+  __device__ __forceinline__ T take() {
+    const T value = (*this)[0];
+    at_ += stride_;
+    return value;
+  }
+
+ private:
+  int at_;
+  int stride_ = plan().plane_bytes;
+};
+
+/// A thread's place in a Seating. A thread that has none gets a seat that no band reaches.
+struct Seat {
+  static constexpr int none = 1 << 20;
+
+  int index;
+  int part;
+
+  __device__ __forceinline__ explicit Seat(const Seating& seating) {
+    const unsigned rank = seating.by_warp ? lane() : threadIdx.x;
+    part = rank / seating.seats;
+    index = rank % seating.seats + (seating.by_warp ? warp() * seating.seats : 0);
+    if (part >= seating.parts) index = none;
   }
 };
 
-/// Sums over the lanes that differ only in the bits from `from` up to, but not with, `until`.
+/// Sums over the lanes whose numbers are equal modulo `modulus`.
 template <class T>
-__device__ __forceinline__ T sum_over_lanes(T value, int from = 1, int until = warp_lanes) {
+__device__ __forceinline__ T sum_over_lanes(T value, int modulus = 1) {
 #pragma unroll
-  for (int distance = from; distance < warp_lanes; distance *= 2) {
-    if (distance < until) value += __shfl_xor_sync(whole_warp, value, distance);
+  for (int distance = modulus; distance < warp_lanes; distance *= 2) {
+    value += __shfl_xor_sync(whole_warp, value, distance);
   }
   return value;
 }
@@ -65,6 +114,10 @@ __device__ __forceinline__ Pack<N / 4> fold_quarters(const Pack<N>& values) {
   return fold(fold(values, 2), 1);
 }
 
+__device__ __forceinline__ int first_tile(const Wiring& link) {
+  return (link.tiles_at - plan().weights_at) / int{sizeof(Tile)};
+}
+
 /// One float of a link's tiles.
 struct Slot {
   static constexpr int padding = -1;
@@ -80,20 +133,20 @@ __device__ __forceinline__ void for_each_slot(Use use) {
   for (int i = 0; i < model().chain.depth; ++i) {
     const Link& link = model().chain.links[i];
     const Wiring& wiring = plan().links[i];
-    const unsigned floats = wiring.output_quads * wiring.input_quads * Tile::floats;
+    const unsigned floats = wiring.tiles() * Tile::floats;
 #pragma unroll 1
     for (unsigned at = threadIdx.x; at < floats; at += blockDim.x) {
       const unsigned tile = at / Tile::floats;
       const int quad = at % Tile::floats / 4;
-      const int output = tile / wiring.input_quads * 4 + at % 4;
-      const int first_input = tile % wiring.input_quads * 4;
+      const int output = tile / wiring.tiles_across * 4 + at % 4;
+      const int first_input = tile % wiring.tiles_across * 4;
       const bool is_bias = quad == 4;
-      const bool exists = output < link.outputs &&
-                          (is_bias ? first_input == 0 && link.bias != Link::no_bias
-                                   : first_input + quad < link.inputs);
+      const bool exists =
+          output < link.outputs && (is_bias ? first_input == 0 && link.bias != Link::no_bias
+                                            : first_input + quad < link.inputs);
       const int offset =
           is_bias ? link.bias + output : link.weight + output * link.stride + first_input + quad;
-      use(Slot{wiring.first_tile * Tile::floats + static_cast<int>(at),
+      use(Slot{first_tile(wiring) * Tile::floats + static_cast<int>(at),
                exists ? offset : Slot::padding, link.trains});
     }
   }
@@ -107,33 +160,34 @@ __device__ __forceinline__ void copy_tenant(const Tenant& source) {
 }
 
 __device__ __forceinline__ void load_parameters() {
-  const auto& at = plan().at;
   for_each_slot([](Slot slot) {
     const auto fill = [&](int array, const float* flat) {
       shared_at<float>(array)[slot.index] = slot.offset == Slot::padding ? 0 : flat[slot.offset];
     };
-    fill(plan().at.weights, model().chain.parameters);
+    fill(plan().weights_at, model().chain.parameters);
     if (!slot.trains) return;
-    if (model().rule.keeps_first) fill(plan().at.first, model().first);
-    if (model().rule.keeps_second) fill(plan().at.second, model().second);
-    shared_at<bool>(plan().at.is_live)[slot.index] = slot.offset != Slot::padding;
+    if (model().rule.keeps_first) fill(plan().first_at, model().first);
+    if (model().rule.keeps_second) fill(plan().second_at, model().second);
+    shared_at<bool>(plan().is_live_at)[slot.index] = slot.offset != Slot::padding;
   });
 
   const Chain& chain = model().chain;
   for (int i = chain.first_trained; i < chain.depth; ++i) {
     const Wiring& wiring = plan().links[i];
-    const int tiles = chain.links[i].trains ? wiring.output_quads * wiring.input_quads : 0;
+    const int tiles = chain.links[i].trains ? wiring.tiles() : 0;
 #pragma unroll 1
     for (int tile = threadIdx.x; tile < tiles; tile += blockDim.x) {
-      shared_at<Operands>(at.operands)[wiring.first_tile + tile] = {
-          static_cast<std::uint16_t>(wiring.inputs + tile % wiring.input_quads),
-          static_cast<std::uint16_t>(wiring.deltas + tile / wiring.input_quads)};
+      const int input = tile % wiring.tiles_across * 4;
+      const int output = tile / wiring.tiles_across * 4;
+      shared_at<Operands>(plan().operands_at)[first_tile(wiring) + tile] = {
+          wiring.inputs_at + input * plan().plane_bytes,
+          wiring.deltas_at + output * plan().plane_bytes, lesser(wiring.outputs - output, 4)};
     }
   }
 
 #pragma unroll 1
   for (int col = threadIdx.x; col < chain.outputs(); col += blockDim.x) {
-    shared_at<float>(at.columns)[col] = chain.loss_columns ? chain.loss_columns[col] : 1;
+    shared_at<float>(plan().columns_at)[col] = chain.loss_columns ? chain.loss_columns[col] : 1;
   }
 }
 

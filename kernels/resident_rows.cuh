@@ -1,6 +1,7 @@
 #pragma once
 
-// The way of a row from the data set through the links and back. It stays in its record all along.
+// A band's way through the links and back. A thread has four rows and up to four units at a time,
+// so that each value which it reads from shared memory serves up to four products.
 
 #include "mask.cuh"
 #include "resident_home.cuh"
@@ -8,216 +9,210 @@
 
 namespace lamina::cuda::resident {
 
-/// A thread's place in a Seating. A thread that has none gets a row that no band has.
-struct Seat {
-  int row;
-  int part;
-  int parts;
+/// Sums for a quad of rows in each of N neighbouring units.
+template <int N>
+struct Patch {
+  Quad units[N];
 
-  __device__ __forceinline__ explicit Seat(Seating seating)
-      : row(threadIdx.x), part(0), parts(seating.parts) {
-    if (parts == 1) return;
-    part = threadIdx.x / seating.rows;
-    if (part < parts) row -= part * seating.rows;
-  }
-
-  /// Waits for the other threads of the row. Every thread of the block must call it.
-  __device__ __forceinline__ void meet() const {
-    if (parts > 1) __syncthreads();
-  }
-
-  /// Calls `use(quad)` for this thread's share of `quads`.
-  template <class Use>
-  __device__ __forceinline__ void share(int quads, Use use) const {
-#pragma unroll 1
-    for (int quad = part; quad < quads; quad += parts) use(quad);
+  template <class Weight>
+  __device__ __forceinline__ void add(const Quad x, Weight weight) {
+    unrolled<N>([&](int unit) {
+      unrolled<4>([&](int row) { units[unit][row] += x[row] * weight(unit); });
+    });
   }
 };
 
-__device__ __forceinline__ void gather_columns(const Seat& seat, Cursor::Source source, Index row,
-                                               int cols, Affine scaling, Quad* to) {
-  const float* from = source.data + row * source.stride;
-  seat.share((cols + 3) / 4, [&](int quad) {
-    const int col = 4 * quad;
-    const Pack<4> offset = load_or<4>(scaling.offset, col, 0);
-    const Pack<4> factor = load_or<4>(scaling.factor, col, 1);
-    Quad x;
-    unrolled<4>(
-        [&](int i) { x[i] = col + i < cols ? (from[col + i] - offset[i]) * factor[i] : 0; });
-    to[quad] = x;
-  });
-}
+template <int N>
+struct Width {};
 
-/// The positions of a pass whose rows the records hold. A data set that fits is read only once,
-/// and small batches are read several at a time, which shares out the wait for global memory.
-class Window {
- public:
-  /// Every thread of the block must call it, and none may still be using the records.
-  __device__ __forceinline__ Band fetch(const Selection& data, bool shuffles, int position,
-                                        int rows) {
-    if (position < start_ || position + rows > end_) {
-      start_ = position;
-      end_ = lesser(position + plan().held_rows, static_cast<int>(data.count));
-      gather(data, shuffles);
-    }
-    return {position - start_, rows};
-  }
-
-  __device__ __forceinline__ void forget() { end_ = 0; }
-
- private:
-  __device__ __forceinline__ void gather(const Selection& data, bool shuffles) const {
-    const Seat seat(plan().gathering);
-    const Band held = {0, end_ - start_};
-    if (seat.row < held.rows) {
-      const Chain& chain = model().chain;
-      const Index position = start_ + seat.row;
-      const Index row =
-          data.row(shuffles ? books().standing.course.pass.shuffle(position) : position);
-      Quad* record = held.record(seat.row);
-      gather_columns(seat, data.features, row, chain.inputs(), chain.feature_scaling, record);
-      gather_columns(seat, data.targets, row, chain.target_columns(), chain.target_scaling,
-                     record + plan().targets);
-      if (data.weights.data != nullptr && seat.part == 0)
-        held.weight(seat.row) = data.weights.data[row * data.weights.stride];
-    }
-    // Where a row has one thread, that thread has just gathered it.
-    if (plan().computing.parts > 1) __syncthreads();
-  }
-
-  int start_ = 0;
-  int end_ = 0;
-};
-
-/// A quad of x Wᵀ + bias.
-__device__ __forceinline__ Quad weigh(const Quad* inputs, int quads, const Tile* tiles) {
-  Quad sum = tiles->bias;
-  const Quad* const end = inputs + quads;
+/// Calls `use(width, tile, index)` for runs of the `count` inputs or outputs in a line of tiles,
+/// which are `stride` apart. Their widths are constants, so that each run's loads overlap.
+template <class Use>
+__device__ __forceinline__ void for_each_run(int count, const float* tile, int stride, Use use) {
+  const float* const last = tile + (count >> 2) * stride;
 #pragma unroll 1
-  do {
-    const Quad x = *inputs;
-    unrolled<4>([&](int j) {
-      const Quad weights = tiles->weights[j];
-      unrolled<4>([&](int i) { sum[i] += x[j] * weights[i]; });
-    });
-    ++tiles;
-  } while (++inputs != end);
-  return sum;
+  for (; tile != last; tile += stride) use(Width<4>(), tile, 0);
+  if ((count & 2) != 0) use(Width<2>(), tile, 0);
+  if ((count & 1) != 0) use(Width<1>(), tile, count & 2);
 }
 
-/// A quad of delta W, from tiles that are `stride` apart.
-__device__ __forceinline__ Quad weigh_back(const Quad* deltas, int quads, const Tile* tiles,
-                                           int stride) {
-  Quad sum = {};
-  const Quad* const end = deltas + quads;
-#pragma unroll 1
-  do {
-    const Quad delta = *deltas;
-    unrolled<4>([&](int j) {
-      const Quad weights = tiles->weights[j];
-      unrolled<4>([&](int i) { sum[j] += delta[i] * weights[i]; });
-    });
-    tiles += stride;
-  } while (++deltas != end);
-  return sum;
+/// x Wᵀ + bias, for the outputs from `first`.
+template <int N>
+__device__ __forceinline__ Patch<N> weigh(const Wiring& link, Across<Quad> inputs, int first) {
+  const Tile& tile = shared_at<Tile>(link.tiles_at)[(first >> 2) * link.tiles_across];
+  const Pack<N> bias = load<N>(&tile.bias[first & 3]);
+  Patch<N> sums;
+  unrolled<N>([&](int unit) { sums.units[unit] = make_quad([&](int) { return bias[unit]; }); });
+  for_each_run(link.inputs, &tile.weights[0][first & 3], Tile::floats,
+               [&]<int width>(Width<width>, const float* weights, int input) {
+                 unrolled<width>([&](int i) {
+                   const Pack<N> weight = load<N>(weights + 4 * (input + i));
+                   sums.add(inputs.take(), [&](int unit) { return weight[unit]; });
+                 });
+               });
+  return sums;
 }
 
-template <class Factors>
-__device__ __forceinline__ void multiply(Quad& destination, const Factors& factors) {
+/// delta W, for the inputs from `first`.
+template <int N>
+__device__ __forceinline__ Patch<N> weigh_back(const Wiring& link, Across<Quad> deltas, int first) {
+  const Tile& tile = shared_at<Tile>(link.tiles_at)[first >> 2];
+  Patch<N> sums = {};
+  for_each_run(
+      link.outputs, &tile.weights[first & 3][0], link.tiles_across * Tile::floats,
+      [&]<int width>(Width<width>, const float* weights, int output) {
+        Pack<width> weight[N];
+        unrolled<N>([&](int unit) { weight[unit] = load<width>(weights + 4 * unit + output); });
+        unrolled<width>(
+            [&](int i) { sums.add(deltas.take(), [&](int unit) { return weight[unit][i]; }); });
+      });
+  return sums;
+}
+
+__device__ __forceinline__ void multiply(Quad& destination, const Quad& factors) {
   Quad x = destination;
-  unrolled<4>([&](int i) { x[i] *= factors[i]; });
+  unrolled<4>([&](int row) { x[row] *= factors[row]; });
   destination = x;
 }
 
-/// One thread's share of taking a band through the links. All threads must make the same calls.
-class Traveller {
+/// One thread's share of a band. Every thread of the block must make the same calls.
+class Journey {
  public:
-  __device__ __forceinline__ Traveller(const Seat& seat, Band band)
-      : seat_(seat), band_(band), record_(band.record(seat.row)) {}
+  __device__ __forceinline__ Journey(const Seat& seat, Band band)
+      : seat_(seat), band_(band), place_(band.first_quad + seat.index) {}
 
   /// Leaves each row's tally and deltas. `first_row` is the band's place in its batch.
   __device__ __forceinline__ void train(int first_row, int steps_taken) const {
     if (is_idle()) return;
-    const Chain& chain = model().chain;
-    const int depth = chain.depth;
+    const Wiring* const end = plan().links + model().chain.depth;
 #pragma unroll 1
-    for (int link = 0; link < depth; ++link) {
-      if (has_row()) {
-        forward<true>(plan().links[link]);
-        if (chain.links[link].drops) drop(link, first_row, books().first_step + steps_taken);
+    for (const Wiring* link = plan().links; link != end; ++link) {
+      if (has_rows()) {
+        forward<true>(*link);
+        if (link->drops) drop(link - plan().links, first_row, books().first_step + steps_taken);
       }
-      seat_.meet();
+      meet();
     }
-    judge<true>(model().train);
-    const int last = chain.first_trained;
+    judge<true>(end[-1]);
+    const Wiring* const last = plan().links + model().chain.first_trained;
 #pragma unroll 1
-    for (int link = depth - 1; link > last; --link) {
-      seat_.meet();
-      if (has_row()) backward(plan().links[link], plan().links[link - 1].deltas);
+    for (const Wiring* link = end - 1; link > last; --link) {
+      meet();
+      if (has_rows()) backward(*link, link[-1]);
     }
   }
 
   /// Leaves each row's tally.
   __device__ __forceinline__ void validate() const {
     if (is_idle()) return;
+    const Wiring* const end = plan().links + model().chain.depth;
 #pragma unroll 1
-    for (int link = 0; link < model().chain.depth; ++link) {
-      if (has_row()) forward<false>(plan().links[link]);
-      seat_.meet();
+    for (const Wiring* link = plan().links; link != end; ++link) {
+      if (has_rows()) forward<false>(*link);
+      meet();
     }
-    judge<false>(model().validation);
+    judge<false>(end[-1]);
   }
 
  private:
-  __device__ __forceinline__ bool has_row() const { return seat_.row < band_.rows; }
-  __device__ __forceinline__ bool is_idle() const { return !has_row() && seat_.parts == 1; }
+  __device__ __forceinline__ bool has_rows() const { return seat_.index < band_.quads(); }
+
+  __device__ __forceinline__ bool is_idle() const {
+    return by_warp_ && warp() * plan().computing.seats >= band_.quads();
+  }
+
+  /// Waits for the team.
+  __device__ __forceinline__ void meet() const {
+    if (by_warp_) {
+      __syncwarp();
+    } else {
+      __syncthreads();
+    }
+  }
+
+  /// Calls `use(first)` for each group of N that this thread has among `units`.
+  template <int N, class Use>
+  __device__ __forceinline__ void share(int units, Use use) const {
+#pragma unroll 1
+    for (int first = N * seat_.part; first < units; first += N * parts_) use(first);
+  }
 
   template <bool training>
+  __device__ __forceinline__ void forward(const Wiring& link) const {
+    if (link.grain == 1) return forward<training, 1>(link);
+    if (link.grain == 2) return forward<training, 2>(link);
+    forward<training, 4>(link);
+  }
+
+  template <bool training, int N>
   __device__ __forceinline__ void forward(const Wiring link) const {
-    const Tile* tiles = shared_at<Tile>(plan().at.weights) + link.first_tile;
-    seat_.share(link.output_quads, [&](int quad) {
-      const Quad z =
-          weigh(record_ + link.inputs, link.input_quads, tiles + quad * link.input_quads);
-      Quad values;
-      Quad slopes;
+    const Across<Quad> outputs(link.outputs_at, place_);
+    const Across<Quad> deltas(link.deltas_at, place_);
+    share<N>(link.outputs, [&](int first) {
+      const Patch<N> sums = weigh<N>(link, {link.inputs_at, place_}, first);
       with_formula<float>(link.activation, [&](auto formula) {
-        unrolled<4>([&](int i) {
-          values[i] = formula.value(z[i]);
-          if constexpr (training) slopes[i] = formula.slope(z[i]);
+        unrolled_until<N>(link.outputs - first, [&](int i) {
+          const Quad& z = sums.units[i];
+          outputs[first + i] = make_quad([&](int row) { return formula.value(z[row]); });
+          if constexpr (training)
+            deltas[first + i] = make_quad([&](int row) { return formula.slope(z[row]); });
         });
       });
-      record_[link.outputs + quad] = values;
-      if constexpr (training) record_[link.deltas + quad] = slopes;
     });
   }
 
+  /// Such a link's grain is 4, as the mask's is, so a thread drops what it has itself written.
   __device__ __forceinline__ void drop(int link, int first_row, Index step) const {
     const Wiring& wiring = plan().links[link];
     const DropoutRule& rule = model().chain.links[link].dropout;
-    seat_.share(wiring.output_quads, [&](int quad) {
-      const Pack<4> factors = dropout_factors(rule, step, first_row + seat_.row, quad);
-      multiply(record_[wiring.outputs + quad], factors);
-      multiply(record_[wiring.deltas + quad], factors);
+    share<4>(wiring.outputs, [&](int first) {
+      Pack<4> masks[4];
+      unrolled<4>([&](int row) {
+        masks[row] = dropout_factors(rule, step, first_row + 4 * seat_.index + row, first / 4);
+      });
+      unrolled_until<4>(wiring.outputs - first, [&](int i) {
+        const Quad factors = make_quad([&](int row) { return masks[row][i]; });
+        multiply(Across<Quad>(wiring.outputs_at, place_)[first + i], factors);
+        multiply(Across<Quad>(wiring.deltas_at, place_)[first + i], factors);
+      });
     });
   }
 
+  /// Here each of the team's threads takes single rows.
   template <bool training>
-  __device__ __forceinline__ void judge(const Selection& data) const {
-    if (!has_row() || seat_.part != 0) return;
-    RowLoss<training>(record_, data.weights.data ? band_.weight(seat_.row) : 1).compute();
+  __device__ __forceinline__ void judge(const Wiring& last) const {
+    const int seats = plan().computing.seats;
+    const int threads = by_warp_ ? warp_lanes : blockDim.x;
+    const int first = by_warp_ ? 4 * seats * warp() : 0;
+    const int end = lesser(first + 4 * seats, 4 * band_.quads());
+#pragma unroll 1
+    for (int row = first + (by_warp_ ? lane() : threadIdx.x); row < end; row += threads) {
+      shared_at<Quad>(plan().tallies_at)[row] =
+          RowLoss<training>(last, 4 * band_.first_quad + row).tally(row < band_.rows);
+    }
   }
 
-  __device__ __forceinline__ void backward(const Wiring link, int earlier_deltas) const {
-    const Tile* tiles = shared_at<Tile>(plan().at.weights) + link.first_tile;
-    seat_.share(link.input_quads, [&](int quad) {
-      multiply(record_[earlier_deltas + quad], weigh_back(record_ + link.deltas, link.output_quads,
-                                                          tiles + quad, link.input_quads));
+  __device__ __forceinline__ void backward(const Wiring& link, const Wiring& earlier) const {
+    if (earlier.grain == 1) return backward<1>(link, earlier.deltas_at);
+    if (earlier.grain == 2) return backward<2>(link, earlier.deltas_at);
+    backward<4>(link, earlier.deltas_at);
+  }
+
+  template <int N>
+  __device__ __forceinline__ void backward(const Wiring link, int earlier_deltas_at) const {
+    const Across<Quad> earlier(earlier_deltas_at, place_);
+    share<N>(link.inputs, [&](int first) {
+      const Patch<N> sums = weigh_back<N>(link, {link.deltas_at, place_}, first);
+      unrolled_until<N>(link.inputs - first,
+                        [&](int i) { multiply(earlier[first + i], sums.units[i]); });
     });
   }
 
   Seat seat_;
   Band band_;
-  Quad* record_;
+  int place_;
+  int parts_ = plan().computing.parts;
+  bool by_warp_ = plan().computing.by_warp;
 };
 
 }  // namespace lamina::cuda::resident

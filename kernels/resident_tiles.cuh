@@ -24,13 +24,13 @@ class OwnTiles {
 #pragma unroll 1
     for (int tile = first_ + own; tile - own < end_; tile += together) {
       const bool exists = tile < end_;
-      Pack<5> sums = fold_quarters(exists ? sum_slice(tile, band, slice, slices) : TileSums{});
-      unrolled<5>([&](int j) { sums[j] = sum_over_lanes(sums[j], 4, 8); });
-      for (int distance = 8; distance < slices; distance *= 2) {
+      Pack<5> sums = fold_quarters(sum_slice(tile, exists, band, slice, slices));
+#pragma unroll 1
+      for (int distance = 4; distance < slices; distance *= 2) {
         unrolled<5>([&](int j) { sums[j] += __shfl_xor_sync(whole_warp, sums[j], distance); });
       }
       if (!exists || slice >= 4) continue;
-      float* gradients = shared_at<float>(plan().at.gradients) + tile * Tile::floats + slice;
+      float* gradients = shared_at<float>(plan().gradients_at) + tile * Tile::floats + slice;
       if (!is_first_band) unrolled<5>([&](int j) { sums[j] += gradients[4 * j]; });
       unrolled<5>([&](int j) { gradients[4 * j] = sums[j]; });
     }
@@ -41,7 +41,7 @@ class OwnTiles {
   __device__ __forceinline__ double squared_gradients() const {
     double squares = 0;
     for_each_parameter([&](int at) {
-      const double gradient = shared_at<float>(plan().at.gradients)[at];
+      const double gradient = shared_at<float>(plan().gradients_at)[at];
       squares += gradient * gradient;
     });
     return sum_over_lanes(squares);
@@ -51,16 +51,15 @@ class OwnTiles {
   __device__ __forceinline__ void update(float scale) const {
     const UpdateRule rule = model().rule;
     const StepFactors factors = books().clock.factors;
-    const auto arrays = plan().at;
     for_each_parameter([&](int at) {
       const auto in = [&](int array) -> float& { return shared_at<float>(array)[at]; };
-      float weight = in(arrays.weights);
-      float first = rule.keeps_first ? in(arrays.first) : 0;
-      float second = rule.keeps_second ? in(arrays.second) : 0;
-      apply_update(rule, factors, scale * in(arrays.gradients), weight, first, second);
-      in(arrays.weights) = weight;
-      if (rule.keeps_first) in(arrays.first) = first;
-      if (rule.keeps_second) in(arrays.second) = second;
+      float weight = in(plan().weights_at);
+      float first = rule.keeps_first ? in(plan().first_at) : 0;
+      float second = rule.keeps_second ? in(plan().second_at) : 0;
+      apply_update(rule, factors, scale * in(plan().gradients_at), weight, first, second);
+      in(plan().weights_at) = weight;
+      if (rule.keeps_first) in(plan().first_at) = first;
+      if (rule.keeps_second) in(plan().second_at) = second;
     });
   }
 
@@ -68,20 +67,24 @@ class OwnTiles {
   /// For each output, the sums for its four weights and then its bias.
   using TileSums = Pack<Tile::floats>;
 
-  __device__ __forceinline__ static TileSums sum_slice(int tile, Band band, int slice, int slices) {
-    const Operands operands = shared_at<Operands>(plan().at.operands)[tile];
-    const int stride = slices * plan().record_quads;
-    const Quad* inputs = band.record(slice) + operands.inputs;
-    const Quad* deltas = band.record(slice) + operands.deltas;
-    const Quad* const end = band.record(band.rows);
+  /// The sums for a tile's padding come from whichever planes follow, and are never used.
+  __device__ __forceinline__ static TileSums sum_slice(int tile, bool exists, Band band, int slice,
+                                                       int slices) {
+    const Operands operands = shared_at<Operands>(plan().operands_at)[exists ? tile : 0];
+    const int quads = exists ? band.quads() : 0;
+    Across<Quad> inputs(operands.inputs_at, band.first_quad + slice);
+    Across<Quad> deltas(operands.deltas_at, band.first_quad + slice);
     TileSums sums = {};
 #pragma unroll 1
-    for (; inputs < end; inputs += stride, deltas += stride) {
-      const Quad x = *inputs;
-      const Quad delta = *deltas;
-      unrolled<4>([&](int i) {
-        unrolled<4>([&](int j) { sums[5 * i + j] += delta[i] * x[j]; });
-        sums[5 * i + 4] += delta[i];
+    for (int quad = slice; quad < quads; quad += slices, inputs += slices, deltas += slices) {
+      Quad x[4];
+      unrolled<4>([&](int j) { x[j] = inputs[j]; });
+      unrolled_until<4>(operands.outputs, [&](int i) {
+        const Quad delta = deltas[i];
+        unrolled<4>([&](int row) {
+          unrolled<4>([&](int j) { sums[5 * i + j] += delta[row] * x[j][row]; });
+          sums[5 * i + 4] += delta[row];
+        });
       });
     }
     return sums;
@@ -89,7 +92,7 @@ class OwnTiles {
 
   template <class Use>
   __device__ __forceinline__ void for_each_parameter(Use use) const {
-    const bool* is_live = shared_at<bool>(plan().at.is_live);
+    const bool* is_live = shared_at<bool>(plan().is_live_at);
 #pragma unroll 1
     for (int at = first_ * Tile::floats + lane(); at < end_ * Tile::floats; at += warp_lanes) {
       if (is_live[at]) use(at);

@@ -9,68 +9,85 @@ namespace {
 
 constexpr double cycles_per_second = 1.5e9;
 constexpr double schedulers = 4;
-constexpr double cycles_per_instruction = 3;  // In one warp, whose next mostly awaits its last.
-constexpr Effort barrier = {.latency = 40};
+constexpr double cycles_per_instruction = 2;  // Of a warp that has its scheduler to itself.
+// The schedulers run dry while the last warps arrive.
+constexpr Effort barrier = {.latency = 60, .load = 40};
 constexpr Effort global_read = {.latency = 600};
 
 /// What one warp does for one item.
 struct Chore {
+  static constexpr double waiting_cycles = 100;  // For loads that depend on each other.
+
   double instructions = 0;
   double shared_cycles = 0;
 
   /// `longest` is the most items that one warp has, and `total` how many all have together.
   [[nodiscard]] Effort times(double longest, double total) const {
-    return {longest * instructions * cycles_per_instruction,
+    return {longest * (instructions * cycles_per_instruction + waiting_cycles),
             total * std::max(instructions / schedulers, shared_cycles)};
   }
 };
 
-double turns(Index items, Index at_once) { return static_cast<double>(ceil_div(items, at_once)); }
-
-/// `chore` for each of `quads` in every row.
-Effort for_quads(const Seating& seating, int quads, const Chore& chore) {
-  return chore.times(turns(quads, seating.parts), 1.0 * quads * seating.rows / warp_lanes);
+double turns(Index items, Index at_once) {
+  return std::ceil(static_cast<double>(items) / static_cast<double>(at_once));
 }
 
-Chore product(int quads, double then) { return {25 + 25.0 * quads + then, 10 + 12.0 * quads}; }
+/// `chore` for each of `items` at each of `seats`.
+Effort for_seats(const Seating& seating, int seats, double items, const Chore& chore) {
+  const double rounds = std::ceil(items / seating.parts);
+  if (seating.by_warp) return chore.times(rounds, rounds * turns(seats, seating.seats));
+  return chore.times(rounds * turns(seats, seating.seats), std::ceil(items * seats / warp_lanes));
+}
+
+/// A product of `depth` terms for each of a link's outputs, and `then` more instructions for each.
+Effort product(const Floorplan& plan, const Wiring& link, int depth, double then) {
+  const double grain = std::min(link.grain, link.outputs);
+  return for_seats(plan.computing, plan.band_quads, turns(link.outputs, link.grain),
+                   {40 + depth * (4 + 4.0 * link.grain) + grain * then, 6.0 * depth + 8 * grain});
+}
 
 double activation_instructions(const Link& link) {
   using enum ActivationKind;
   const ActivationKind kind = link.activation.kind;
   const bool is_cheap = kind == identity || kind == relu || kind == leaky_relu;
-  return (is_cheap ? 10 : 100) + (link.drops ? 100 : 0);
+  return (is_cheap ? 15 : 100) + (link.drops ? 80 : 0);
 }
 
 Effort gather(const Resident& model, const Floorplan& plan, bool shuffles) {
+  const int rows = 4 * plan.band_quads * plan.held_bands;
   const double quads = turns(model.chain.inputs(), 4) + turns(model.chain.target_columns(), 4);
-  Effort effort = global_read;
-  effort.add(for_quads(plan.gathering, plan.gathering.parts, {shuffles ? 200.0 : 60.0}));
-  effort.add(for_quads(plan.gathering, static_cast<int>(quads), {40, 64}));
+  Effort effort = barrier;
+  effort.add(global_read, turns(rows, plan.gathering.seats));
+  effort.add(for_seats(plan.gathering, rows, plan.gathering.parts, {shuffles ? 250.0 : 100}));
+  effort.add(for_seats(plan.gathering, rows, quads, {40, 64}));
   return effort;
 }
 
 Effort rows_phase(const Resident& model, const Floorplan& plan, bool training) {
   const Chain& chain = model.chain;
   const Seating& seating = plan.computing;
-  const double meetings = seating.parts > 1 ? 1 : 0;
-  Effort effort = for_quads(seating, 1, {80 + 30.0 * chain.outputs()});
-  for (int i = 0; i < chain.depth; ++i) {
+  const double loss_rounds =
+      turns(4 * seating.seats, warp_lanes * (seating.by_warp ? 1 : plan.warps));
+  Effort effort =
+      Chore{40 + 30.0 * chain.outputs()}.times(loss_rounds, turns(plan.band_rows, warp_lanes));
+  int stages = 0;
+  for (int i = 0; i < chain.depth; ++i, ++stages) {
     const Wiring& link = plan.links[i];
-    effort.add(for_quads(seating, link.output_quads,
-                         product(link.input_quads, activation_instructions(chain.links[i]))));
-    effort.add(barrier, meetings);
+    effort.add(product(plan, link, link.inputs, activation_instructions(chain.links[i])));
     if (!training || i <= chain.first_trained) continue;
-    effort.add(for_quads(seating, link.input_quads, product(link.output_quads, 0)));
-    effort.add(barrier, meetings);
+    effort.add(product(plan, plan.links[i - 1], link.outputs, 8));
+    ++stages;
   }
-  effort.add(barrier, 2);
+  effort.add(barrier, 2 + (seating.by_warp ? 0 : stages));
+  const double busy_warps = seating.by_warp ? turns(plan.band_quads, seating.seats) : plan.warps;
+  effort.load += (60.0 * plan.warps + 20 * stages * busy_warps) / schedulers;
   return effort;
 }
 
 Effort gradients(const Floorplan& plan) {
   const int slices = 1 << plan.slices_log2;
-  const double rows = turns(plan.band_rows, slices);
-  const Chore round = {70 + 15.0 * plan.slices_log2 + 26 * rows, 30 + 8 * rows};
+  const double quads = turns(plan.band_quads, slices);
+  const Chore round = {80 + 15.0 * plan.slices_log2 + 100 * quads, 30 + 32 * quads};
   return round.times(turns(plan.warp_tiles, warp_lanes / slices),
                      turns(plan.trained_tiles, warp_lanes / slices));
 }
@@ -91,20 +108,22 @@ double Effort::seconds(int blocks) const {
 Efforts efforts_of(const Resident& model, const Floorplan& plan) {
   const Pass& pass = model.course.pass;
   const bool shuffles = !pass.shuffle.is_identity();
-  const bool data_stays =
-      model.train.count <= plan.held_rows && !shuffles && !model.course.validates;
+  const bool data_stays = model.train.count <= Index{plan.band_rows} * plan.held_bands &&
+                          !shuffles && !model.course.validates;
   const double bands = turns(pass.batch_rows, plan.band_rows);
 
   Effort step = update(plan);
   step.add(rows_phase(model, plan, true), bands);
   step.add(gradients(plan), bands);
-  if (!data_stays) step.add(gather(model, plan, shuffles), bands * plan.band_rows / plan.held_rows);
-  if (plan.warps == plan.workers) step.add(Chore{model.rule.keeps_second ? 200.0 : 100}.times(1, 1));
+  if (!data_stays) step.add(gather(model, plan, shuffles), bands / plan.held_bands);
+  if (plan.warps == plan.workers)
+    step.add(Chore{model.rule.keeps_second ? 200.0 : 100}.times(1, 1));
 
   Effort validation;
   if (model.course.validates) {
-    validation.add(rows_phase(model, plan, false), turns(model.validation.count, plan.band_rows));
-    validation.add(gather(model, plan, false), turns(model.validation.count, plan.held_rows));
+    const double validation_bands = turns(model.validation.count, plan.band_rows);
+    validation.add(rows_phase(model, plan, false), validation_bands);
+    validation.add(gather(model, plan, false), std::ceil(validation_bands / plan.held_bands));
   }
   Efforts efforts = {step, step};
   efforts.mean_step.add(validation, 1 / static_cast<double>(pass.batches));
