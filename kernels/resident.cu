@@ -42,7 +42,7 @@ class Stretch {
     for (int done = 0;;) {
       const Band band = window_.fetch(model().train, books().is_shuffled, position + done,
                                       lesser(rows - done, plan().band_rows));
-      Journey(seat_, band).train(done, steps_taken);
+      rows_.train(band, done, steps_taken);
       __syncthreads();
       if (books().halts) return false;
       if (in_bookkeeping_warp()) add_training_tallies(band, done == 0);
@@ -90,7 +90,7 @@ class Stretch {
     for (int done = 0; done < rows; done += plan().band_rows) {
       const Band band =
           window_.fetch(model().validation, false, done, lesser(rows - done, plan().band_rows));
-      Journey(seat_, band).validate();
+      rows_.validate(band);
       __syncthreads();
       if (in_bookkeeping_warp()) add_tallies(band, books().validation);
       __syncthreads();
@@ -108,7 +108,7 @@ class Stretch {
     });
   }
 
-  Seat seat_{plan().computing};
+  OwnRows rows_;
   OwnTiles tiles_;
   Window window_;
   int batch_ = static_cast<int>(books().standing.batch);

@@ -52,8 +52,8 @@ template <class T>
 class Across {
  public:
   /// `place` counts in T.
-  __device__ __forceinline__ Across(int planes_at, int place)
-      : at_(planes_at + place * int{sizeof(T)}) {}
+  __device__ __forceinline__ Across(int planes_at, int place, int plane_bytes = plan().plane_bytes)
+      : at_(planes_at + place * int{sizeof(T)}), stride_(plane_bytes) {}
 
   __device__ __forceinline__ T& operator[](int plane) const {
     return *shared_at<T>(at_ + plane * stride_);
@@ -68,8 +68,12 @@ class Across {
 
  private:
   int at_;
-  int stride_ = plan().plane_bytes;
+  int stride_;
 };
+
+__device__ __forceinline__ int rank_in_team(const Seating& seating) {
+  return seating.by_warp ? lane() : threadIdx.x;
+}
 
 /// A thread's place in a Seating. A thread that has none gets a seat that no band reaches.
 struct Seat {
@@ -79,7 +83,7 @@ struct Seat {
   int part;
 
   __device__ __forceinline__ explicit Seat(const Seating& seating) {
-    const unsigned rank = seating.by_warp ? lane() : threadIdx.x;
+    const unsigned rank = rank_in_team(seating);
     part = rank / seating.seats;
     index = rank % seating.seats + (seating.by_warp ? warp() * seating.seats : 0);
     if (part >= seating.parts) index = none;

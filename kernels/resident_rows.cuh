@@ -25,6 +25,13 @@ struct Patch {
 template <int N>
 struct Width {};
 
+template <class Use>
+__device__ __forceinline__ void with_grain(int grain, Use use) {
+  if (grain == 1) return use(Width<1>());
+  if (grain == 2) return use(Width<2>());
+  use(Width<4>());
+}
+
 /// Calls `use(width, tile, index)` for runs of the `count` inputs or outputs in a line of tiles,
 /// which are `stride` apart. Their widths are constants, so that each run's loads overlap.
 template <class Use>
@@ -75,144 +82,139 @@ __device__ __forceinline__ void multiply(Quad& destination, const Quad& factors)
   destination = x;
 }
 
-/// One thread's share of a band. Every thread of the block must make the same calls.
-class Journey {
+/// One thread's share of each band. Every thread of the block must make the same calls.
+///
+/// It keeps in registers what every link needs of the floorplan, since each read from shared memory
+/// that another depends on adds to a step's latency.
+class OwnRows {
  public:
-  __device__ __forceinline__ Journey(const Seat& seat, Band band)
-      : seat_(seat), band_(band), place_(band.first_quad + seat.index) {}
-
   /// Leaves each row's tally and deltas. `first_row` is the band's place in its batch.
-  __device__ __forceinline__ void train(int first_row, int steps_taken) const {
-    if (is_idle()) return;
-    const Wiring* const end = plan().links + model().chain.depth;
+  __device__ __forceinline__ void train(Band band, int first_row, int steps_taken) const {
+    if (is_idle(band)) return;
+    const bool seated = seat_.index < band.quads();
+    const int place = band.first_quad + seat_.index;
 #pragma unroll 1
-    for (const Wiring* link = plan().links; link != end; ++link) {
-      if (has_rows()) {
-        forward<true>(*link);
-        if (link->drops) drop(link - plan().links, first_row, books().first_step + steps_taken);
+    for (int i = 0; i < depth_; ++i) {
+      if (seated) {
+        const Wiring link = plan().links[i];
+        with_grain(link.grain, [&]<int N>(Width<N>) { forward<true, N>(link, place); });
+        if (link.drops) drop(i, place, first_row, books().first_step + steps_taken);
       }
       meet();
     }
-    judge<true>(end[-1]);
-    const Wiring* const last = plan().links + model().chain.first_trained;
+    judge<true>(band);
 #pragma unroll 1
-    for (const Wiring* link = end - 1; link > last; --link) {
+    for (int i = depth_ - 1; i > first_trained_; --i) {
+      const Wiring link = plan().links[i];
+      const Wiring earlier = plan().links[i - 1];
       meet();
-      if (has_rows()) backward(*link, link[-1]);
+      if (!seated) continue;
+      with_grain(earlier.grain, [&]<int N>(Width<N>) { backward<N>(link, earlier, place); });
     }
   }
 
   /// Leaves each row's tally.
-  __device__ __forceinline__ void validate() const {
-    if (is_idle()) return;
-    const Wiring* const end = plan().links + model().chain.depth;
+  __device__ __forceinline__ void validate(Band band) const {
+    if (is_idle(band)) return;
 #pragma unroll 1
-    for (const Wiring* link = plan().links; link != end; ++link) {
-      if (has_rows()) forward<false>(*link);
+    for (int i = 0; i < depth_; ++i) {
+      if (seat_.index < band.quads()) {
+        const Wiring link = plan().links[i];
+        const int place = band.first_quad + seat_.index;
+        with_grain(link.grain, [&]<int N>(Width<N>) { forward<false, N>(link, place); });
+      }
       meet();
     }
-    judge<false>(end[-1]);
+    judge<false>(band);
   }
 
  private:
-  __device__ __forceinline__ bool has_rows() const { return seat_.index < band_.quads(); }
-
-  __device__ __forceinline__ bool is_idle() const {
-    return by_warp_ && warp() * plan().computing.seats >= band_.quads();
-  }
+  __device__ __forceinline__ bool is_idle(Band band) const { return team_row_ >= band.rows; }
 
   /// Waits for the team.
   __device__ __forceinline__ void meet() const {
-    if (by_warp_) {
+    if (seating_.by_warp) {
       __syncwarp();
     } else {
       __syncthreads();
     }
   }
 
+  __device__ __forceinline__ Across<Quad> across(int planes_at, int place) const {
+    return {planes_at, place, plane_bytes_};
+  }
+
   /// Calls `use(first)` for each group of N that this thread has among `units`.
   template <int N, class Use>
   __device__ __forceinline__ void share(int units, Use use) const {
 #pragma unroll 1
-    for (int first = N * seat_.part; first < units; first += N * parts_) use(first);
-  }
-
-  template <bool training>
-  __device__ __forceinline__ void forward(const Wiring& link) const {
-    if (link.grain == 1) return forward<training, 1>(link);
-    if (link.grain == 2) return forward<training, 2>(link);
-    forward<training, 4>(link);
+    for (int first = N * seat_.part; first < units; first += N * seating_.parts) use(first);
   }
 
   template <bool training, int N>
-  __device__ __forceinline__ void forward(const Wiring link) const {
-    const Across<Quad> outputs(link.outputs_at, place_);
-    const Across<Quad> deltas(link.deltas_at, place_);
+  __device__ __forceinline__ void forward(const Wiring& link, int place) const {
     share<N>(link.outputs, [&](int first) {
-      const Patch<N> sums = weigh<N>(link, {link.inputs_at, place_}, first);
+      const Patch<N> sums = weigh<N>(link, across(link.inputs_at, place), first);
       with_formula<float>(link.activation, [&](auto formula) {
         unrolled_until<N>(link.outputs - first, [&](int i) {
           const Quad& z = sums.units[i];
-          outputs[first + i] = make_quad([&](int row) { return formula.value(z[row]); });
-          if constexpr (training)
-            deltas[first + i] = make_quad([&](int row) { return formula.slope(z[row]); });
+          across(link.outputs_at, place)[first + i] =
+              make_quad([&](int row) { return formula.value(z[row]); });
+          if constexpr (!training) return;
+          across(link.deltas_at, place)[first + i] =
+              make_quad([&](int row) { return formula.slope(z[row]); });
         });
       });
     });
   }
 
   /// Such a link's grain is 4, as the mask's is, so a thread drops what it has itself written.
-  __device__ __forceinline__ void drop(int link, int first_row, Index step) const {
-    const Wiring& wiring = plan().links[link];
-    const DropoutRule& rule = model().chain.links[link].dropout;
-    share<4>(wiring.outputs, [&](int first) {
+  __device__ __forceinline__ void drop(int index, int place, int first_row, Index step) const {
+    const Wiring& link = plan().links[index];
+    const DropoutRule& rule = model().chain.links[index].dropout;
+    share<4>(link.outputs, [&](int first) {
       Pack<4> masks[4];
       unrolled<4>([&](int row) {
         masks[row] = dropout_factors(rule, step, first_row + 4 * seat_.index + row, first / 4);
       });
-      unrolled_until<4>(wiring.outputs - first, [&](int i) {
+      unrolled_until<4>(link.outputs - first, [&](int i) {
         const Quad factors = make_quad([&](int row) { return masks[row][i]; });
-        multiply(Across<Quad>(wiring.outputs_at, place_)[first + i], factors);
-        multiply(Across<Quad>(wiring.deltas_at, place_)[first + i], factors);
+        multiply(across(link.outputs_at, place)[first + i], factors);
+        multiply(across(link.deltas_at, place)[first + i], factors);
       });
     });
   }
 
   /// Here each of the team's threads takes single rows.
   template <bool training>
-  __device__ __forceinline__ void judge(const Wiring& last) const {
-    const int seats = plan().computing.seats;
-    const int threads = by_warp_ ? warp_lanes : blockDim.x;
-    const int first = by_warp_ ? 4 * seats * warp() : 0;
-    const int end = lesser(first + 4 * seats, 4 * band_.quads());
+  __device__ __forceinline__ void judge(Band band) const {
+    const int threads = seating_.by_warp ? warp_lanes : blockDim.x;
+    const int end = lesser(team_row_ + 4 * seating_.seats, 4 * band.quads());
 #pragma unroll 1
-    for (int row = first + (by_warp_ ? lane() : threadIdx.x); row < end; row += threads) {
+    for (int row = team_row_ + rank_in_team(seating_); row < end; row += threads) {
       shared_at<Quad>(plan().tallies_at)[row] =
-          RowLoss<training>(last, 4 * band_.first_quad + row).tally(row < band_.rows);
+          RowLoss<training>(plan().links[depth_ - 1], 4 * band.first_quad + row)
+              .tally(row < band.rows);
     }
   }
 
-  __device__ __forceinline__ void backward(const Wiring& link, const Wiring& earlier) const {
-    if (earlier.grain == 1) return backward<1>(link, earlier.deltas_at);
-    if (earlier.grain == 2) return backward<2>(link, earlier.deltas_at);
-    backward<4>(link, earlier.deltas_at);
-  }
-
   template <int N>
-  __device__ __forceinline__ void backward(const Wiring link, int earlier_deltas_at) const {
-    const Across<Quad> earlier(earlier_deltas_at, place_);
+  __device__ __forceinline__ void backward(const Wiring& link, const Wiring& earlier,
+                                           int place) const {
     share<N>(link.inputs, [&](int first) {
-      const Patch<N> sums = weigh_back<N>(link, {link.deltas_at, place_}, first);
-      unrolled_until<N>(link.inputs - first,
-                        [&](int i) { multiply(earlier[first + i], sums.units[i]); });
+      const Patch<N> sums = weigh_back<N>(link, across(link.deltas_at, place), first);
+      unrolled_until<N>(link.inputs - first, [&](int i) {
+        multiply(across(earlier.deltas_at, place)[first + i], sums.units[i]);
+      });
     });
   }
 
-  Seat seat_;
-  Band band_;
-  int place_;
-  int parts_ = plan().computing.parts;
-  bool by_warp_ = plan().computing.by_warp;
+  Seating seating_ = plan().computing;
+  Seat seat_{seating_};
+  int team_row_ = seating_.by_warp ? 4 * seating_.seats * warp() : 0;  // The team's first.
+  int plane_bytes_ = plan().plane_bytes;
+  int depth_ = model().chain.depth;
+  int first_trained_ = model().chain.first_trained;
 };
 
 }  // namespace lamina::cuda::resident

@@ -11,7 +11,7 @@ constexpr double cycles_per_second = 1.5e9;
 constexpr double schedulers = 4;
 constexpr double cycles_per_instruction = 2;  // Of a warp that has its scheduler to itself.
 // The schedulers run dry while the last warps arrive.
-constexpr Effort barrier = {.latency = 60, .load = 40};
+constexpr Effort barrier = {.latency = 100, .load = 100};
 constexpr Effort global_read = {.latency = 600};
 
 /// What one warp does for one item.
@@ -56,7 +56,7 @@ double activation_instructions(const Link& link) {
 Effort gather(const Resident& model, const Floorplan& plan, bool shuffles) {
   const int rows = 4 * plan.band_quads * plan.held_bands;
   const double quads = turns(model.chain.inputs(), 4) + turns(model.chain.target_columns(), 4);
-  Effort effort = barrier;
+  Effort effort;
   effort.add(global_read, turns(rows, plan.gathering.seats));
   effort.add(for_seats(plan.gathering, rows, plan.gathering.parts, {shuffles ? 250.0 : 100}));
   effort.add(for_seats(plan.gathering, rows, quads, {40, 64}));
@@ -78,7 +78,7 @@ Effort rows_phase(const Resident& model, const Floorplan& plan, bool training) {
     effort.add(product(plan, plan.links[i - 1], link.outputs, 8));
     ++stages;
   }
-  effort.add(barrier, 2 + (seating.by_warp ? 0 : stages));
+  if (plan.workers > 1) effort.add(barrier, 2 + (seating.by_warp ? 0 : stages));
   const double busy_warps = seating.by_warp ? turns(plan.band_quads, seating.seats) : plan.warps;
   effort.load += (60.0 * plan.warps + 20 * stages * busy_warps) / schedulers;
   return effort;

@@ -154,7 +154,8 @@ class Architect {
       link.grain = link.drops ? 4 : static_cast<int>(std::min(std::bit_ceil(each), 4U));
     }
     // As many slices as leave no worker more than one round.
-    const auto lanes = static_cast<unsigned>(Index{workers} * warp_lanes / (trained_tiles_ + 1));
+    const auto lanes =
+        static_cast<unsigned>(Index{workers} * warp_lanes / std::max<Index>(trained_tiles_, 1));
     const auto slices =
         std::clamp<unsigned>(std::min<unsigned>(lanes, plan_.band_quads), 4, warp_lanes);
     try_team(workers, workers + 1, std::bit_width(slices) - 1);
