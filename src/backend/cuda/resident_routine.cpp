@@ -83,7 +83,7 @@ class ResidentRoutine final : public Routine {
 
 Fitness assess(const Resident& model, const Card& card) {
   // Residents run side by side, so one that is slower by this much gains among as many others.
-  constexpr int tolerable_slowdown = 16;
+  constexpr int tolerable_slowdown = 8;
   if (std::string obstacle = obstacle_for(model, card); !obstacle.empty())
     return {std::move(obstacle)};
 
