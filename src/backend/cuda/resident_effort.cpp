@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 namespace lamina::cuda::resident {
 namespace {
@@ -116,8 +115,8 @@ Efforts efforts_of(const Resident& model, const Floorplan& plan) {
   step.add(rows_phase(model, plan, true), bands);
   step.add(gradients(plan), bands);
   if (!data_stays) step.add(gather(model, plan, shuffles), bands / plan.held_bands);
-  if (plan.warps == plan.workers)
-    step.add(Chore{model.rule.keeps_second ? 200.0 : 100}.times(1, 1));
+  // The bookkeeping holds up a lone warp only on a full card, where the load is what counts.
+  step.load += (model.rule.keeps_second ? 250 : 150) / schedulers;
 
   Effort validation;
   if (model.course.validates) {

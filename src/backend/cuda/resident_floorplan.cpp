@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <limits>
 #include <span>
 #include <utility>
@@ -161,7 +160,6 @@ class Architect {
     try_team(workers, workers + 1, std::bit_width(slices) - 1);
   }
 
-  /// A plan that halves how many models a multiprocessor holds must save a sixth of the time.
   void try_team(int workers, int warps, int slices_log2) {
     const int together = warp_lanes >> slices_log2;
     plan_.workers = workers;
@@ -170,11 +168,19 @@ class Architect {
     const int rounds = divide_up(trained_tiles_, Index{together} * workers);
     plan_.warp_tiles = std::max(std::min(together * rounds, plan_.trained_tiles), 1);
     place_planes();
-    const double cost = efforts_of(model_, plan_).mean_step.seconds() /
-                        std::sqrt(std::sqrt(blocks_at_once(warps, plan_.shared_bytes, card_)));
+    const double cost = cost_of(plan_);
     if (cost >= lowest_cost_) return;
     lowest_cost_ = cost;
     best_ = plan_;
+  }
+
+  /// One plan must serve a model both alone and among thousands, or its bits would differ. This is
+  /// a product of the two times, in which the first counts three times.
+  [[nodiscard]] double cost_of(const Floorplan& plan) const {
+    const Effort step = efforts_of(model_, plan).mean_step;
+    const int blocks = blocks_at_once(plan.warps, plan.shared_bytes, card_);
+    const double alone = step.seconds();
+    return alone * alone * alone * step.seconds(blocks) / blocks;
   }
 
   std::span<Wiring> links() { return std::span(plan_.links).first(chain_.depth); }
