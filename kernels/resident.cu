@@ -8,9 +8,12 @@
 //
 // The first phase changes nothing that lasts, so it need not wait to hear whether the fit goes on.
 // A batch too large for the planes repeats both phases for each band, and updates in the last.
+// More barriers come from warps that share rows (two for each link, less one), from reading new
+// rows (one), and from row or class weights (one) or clipping (two).
 
 #include "resident.h"
 #include "resident_books.cuh"
+#include "resident_moving.cuh"
 #include "resident_rows.cuh"
 #include "resident_tiles.cuh"
 #include "resident_window.cuh"
@@ -126,6 +129,8 @@ __global__ void __launch_bounds__(most_warps* warp_lanes, 1)
   __syncthreads();
   if (is_bookkeeper()) open_books();
   load_parameters();
+  list_operands();
+  load_loss_columns();
   __syncthreads();
   Stretch().run();
 }

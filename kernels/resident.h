@@ -103,7 +103,7 @@ struct Tenant {
   int steps = 0;  ///< The most in one stretch.
 };
 
-/// What a block knows of its fit. Only the bookkeeper writes here.
+/// What a block knows of its fit. Only the bookkeeper's warp writes here.
 struct Books {
   /// The members of a Totals, for a lane each to add to.
   struct Sums {
@@ -117,7 +117,7 @@ struct Books {
   Index first_step;  ///< Of the stretch.
   double divisor;    ///< Of the current batch's loss.
   bool is_shuffled;
-  bool halts;
+  bool halts;  ///< The fit is over, or the records are full.
 };
 
 /// The start of a block's shared memory. The floorplan's arrays follow.

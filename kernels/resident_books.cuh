@@ -4,6 +4,7 @@
 // in double, so the block's last warp does it while the others work.
 
 #include "resident_home.cuh"
+#include "resident_sums.cuh"
 
 namespace lamina::cuda::resident {
 

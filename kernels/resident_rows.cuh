@@ -22,6 +22,7 @@ struct Patch {
   }
 };
 
+/// Hands a constant to a lambda.
 template <int N>
 struct Width {};
 

@@ -3,6 +3,7 @@
 // Gradients and updates. A tile belongs to one warp for both, so no barrier lies between them.
 
 #include "resident_home.cuh"
+#include "resident_sums.cuh"
 
 namespace lamina::cuda::resident {
 

@@ -13,7 +13,7 @@ constexpr double cycles_per_instruction = 2;  // Of a warp that has its schedule
 constexpr Effort barrier = {.latency = 100, .load = 100};
 constexpr Effort global_read = {.latency = 600};
 
-/// What one warp does for one item.
+/// What one warp does for one item. The figures below are rounded counts from the kernel's code.
 struct Chore {
   static constexpr double waiting_cycles = 100;  // For loads that depend on each other.
 
@@ -79,6 +79,7 @@ Effort rows_phase(const Resident& model, const Floorplan& plan, bool training) {
   }
   if (plan.workers > 1) effort.add(barrier, 2 + (seating.by_warp ? 0 : stages));
   const double busy_warps = seating.by_warp ? turns(plan.band_quads, seating.seats) : plan.warps;
+  // Every warp follows the step, and a busy one each stage, even where it has no item.
   effort.load += (60.0 * plan.warps + 20 * stages * busy_warps) / schedulers;
   return effort;
 }

@@ -13,6 +13,13 @@ struct Applicant {
   const Resident* model;
   Floorplan plan;
   Efforts efforts;
+
+  /// The kernel stops by itself once the records are full, but only after starting another step.
+  [[nodiscard]] int steps_in(double seconds, int crowd) const {
+    const auto recordable = static_cast<double>(model->most_records * model->course.pass.batches);
+    const double steps = std::min(seconds / efforts.mean_step.seconds(crowd), recordable);
+    return static_cast<int>(std::clamp<double>(steps, 1, most_counted));
+  }
 };
 
 /// Models that the card runs at once, and so give the same time.
@@ -94,11 +101,8 @@ class Scheduler {
     Timetable::Shift shift = {.first = waves.front().launch.first};
     for (const Wave& wave : waves) {
       const double seconds = stretch_seconds * wave.least_seconds / least_seconds;
-      for (const Applicant* one : members(wave.launch)) {
-        const double steps = seconds / one->efforts.mean_step.seconds(wave.crowd);
-        table.tenants.push_back(
-            {*one->model, one->plan, static_cast<int>(std::clamp<double>(steps, 1, most_counted))});
-      }
+      for (const Applicant* one : members(wave.launch))
+        table.tenants.push_back({*one->model, one->plan, one->steps_in(seconds, wave.crowd)});
       add_launch(wave.launch, shift.launches);
     }
     shift.end = static_cast<int>(table.tenants.size());
