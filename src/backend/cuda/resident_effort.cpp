@@ -65,8 +65,8 @@ Effort gather(const Resident& model, const Floorplan& plan, bool shuffles) {
 Effort rows_phase(const Resident& model, const Floorplan& plan, bool training) {
   const Chain& chain = model.chain;
   const Seating& seating = plan.computing;
-  const double loss_rounds =
-      turns(4 * seating.seats, warp_lanes * (seating.by_warp ? 1 : plan.warps));
+  const int team_threads = warp_lanes * (seating.by_warp ? 1 : plan.warps);
+  const double loss_rounds = turns(Index{4} * seating.seats, team_threads);
   Effort effort =
       Chore{40 + 30.0 * chain.outputs()}.times(loss_rounds, turns(plan.band_rows, warp_lanes));
   int stages = 0;

@@ -127,7 +127,7 @@ class Architect {
     plan_.held_bands = bands_ > 1 ? 1 : std::clamp(room / plan_.band_quads, 1, wanted);
     const int quads = plan_.held_bands * plan_.band_quads;
     plan_.plane_bytes = (quads | 1) * int{quad_bytes};
-    const int seats = std::min(divide_up(4 * quads, warp_lanes) * warp_lanes, threads);
+    const int seats = std::min(divide_up(quads, warp_lanes / 4) * warp_lanes, threads);
     plan_.gathering = {seats, std::min(threads / seats, divide_up(chain_.inputs(), 4))};
 
     int& end = plan_.shared_bytes = static_cast<int>(fixed_bytes_);

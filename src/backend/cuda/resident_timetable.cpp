@@ -1,6 +1,7 @@
 #include "backend/cuda/resident_timetable.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "backend/cuda/resident_effort.h"
@@ -51,9 +52,9 @@ class Scheduler {
       const Floorplan plan = make_floorplan(model, card);
       order_.push_back(&applicants_.emplace_back(Applicant{&model, plan, efforts_of(model, plan)}));
     }
-    std::ranges::stable_sort(order_, {}, [&](const Applicant* one) {
-      return std::pair(resident::blocks_at_once(one->plan.warps, one->plan.shared_bytes, card),
-                       -one->efforts.mean_step.latency);
+    std::ranges::sort(order_, {}, [&](const Applicant* one) {
+      return std::tuple(resident::blocks_at_once(one->plan.warps, one->plan.shared_bytes, card),
+                        -one->efforts.mean_step.latency, one);
     });
   }
 
