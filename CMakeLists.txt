@@ -6,6 +6,7 @@ option(LAMINA_CUDA "Build the CUDA backend; OFF gives a CPU-only library" ON)
 option(LAMINA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(LAMINA_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(LAMINA_WERROR "Treat compiler warnings as errors" OFF)
+option(LAMINA_FUZZ "Link the fuzz targets, as scripts/fuzz does" OFF)
 set(LAMINA_GPU_TEST_LAUNCHER "" CACHE STRING
     "A command that the GPU tests run under, such as a simulator or compute-sanitizer")
 

@@ -29,6 +29,8 @@ lamina_sources(lamina_api_tests support allocations)
 target_link_libraries(lamina_api_tests PRIVATE lamina lamina_test_support)
 add_dependencies(lamina_api_tests lamina_cli)
 
+add_subdirectory(fuzz)
+
 # Adds the tests of one program that match a filter. Any further arguments are a launcher.
 function(lamina_test name program filter)
   add_test(NAME ${name} COMMAND ${ARGN} $<TARGET_FILE:${program}> --gtest_filter=${filter} --gtest_brief=1

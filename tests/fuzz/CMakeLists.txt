@@ -1,0 +1,25 @@
+# Targets for libFuzzer, which scripts/fuzz builds and runs. Other builds only compile them.
+
+if(LAMINA_FUZZ)
+  # The library, less all that computes, which takes minutes to compile with sanitizers.
+  get_target_property(sources lamina_core SOURCES)
+  list(FILTER sources EXCLUDE REGEX "(^|src/)(backend|measure|plan|train|verify)/")
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/ REGEX "^[^/]")
+  add_library(lamina_files STATIC ${sources})
+  foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS LINK_LIBRARIES)
+    get_target_property(values lamina_core ${property})
+    set_target_properties(lamina_files PROPERTIES ${property} "${values}" INTERFACE_${property} "${values}")
+  endforeach()
+endif()
+
+foreach(parser arrays layers safetensors)
+  if(LAMINA_FUZZ)
+    add_executable(fuzz_${parser} ${parser}.cpp)
+    target_link_libraries(fuzz_${parser} PRIVATE lamina_files -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${parser} OBJECT ${parser}.cpp)
+    target_link_libraries(fuzz_${parser} PRIVATE lamina_core)
+    lamina_compile_quickly(fuzz_${parser})
+  endif()
+  target_include_directories(fuzz_${parser} PRIVATE ..)
+endforeach()
