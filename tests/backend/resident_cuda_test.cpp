@@ -72,7 +72,7 @@ TEST_F(CudaResident, SlowCompanionsCutEpochsAndChangeNoBit) {
       models.resize(gpu->capabilities().resident_models / 16, finished);
     }
     models.push_back(move_in(job, {course, rows, rows}));
-    Lodging lodging(*gpu, models, false);
+    Lodging lodging(*gpu, models);
     Run run;
     for (bool is_over = false; !is_over && run.batches.size() < 100;) {
       lodging.run_stretch();
