@@ -1,8 +1,7 @@
 // Rows into a batch, and outputs out of one. Bandwidth is the limit.
 
-#include "formulas.cuh"
+#include "batch.cuh"
 #include "launch.cuh"
-#include "pack.cuh"
 
 namespace lamina::cuda {
 namespace {
@@ -13,13 +12,8 @@ template <class T>
 __device__ __forceinline__ void copy_scaled(Cursor::Source source, Index source_row,
                                             const View& batch, Index row, int col, Affine scaling) {
   if (col >= batch.cols) return;
-  Pack<N> x = Row<float, N>(source.data + source_row * source.stride, batch.cols)[col];
-  if (scaling.factor != nullptr) {
-    const Pack<N> offset = load<N>(scaling.offset + col);
-    const Pack<N> factor = load<N>(scaling.factor + col);
-    unrolled<N>([&](int i) { x[i] = (x[i] - offset[i]) * factor[i]; });
-  }
-  Row<T, N>(batch, row).set(col, x);
+  const Pack<N> x = Row<float, N>(source.data + source_row * source.stride, batch.cols)[col];
+  Row<T, N>(batch, row).set(col, scaling.factor ? scaled(x, scaling, col) : x);
 }
 
 template <class T>
@@ -45,10 +39,8 @@ __global__ void __launch_bounds__(block_size) emit(const Emit op) {
   const Pack<N> offset = load_or<N>(op.scaling.offset, col, 0);
   for (Index row = first_row(); row < op.x.rows; row += row_step()) {
     const Pack<N> x = Row<T, N>(op.x, row)[col];
-    Row<float, N>(op.y, row).set(col, make_pack<N>([&](int i) {
-                                   const float y = (x[i] + bias[i]) * factor[i] + offset[i];
-                                   return op.sigmoid ? SigmoidFormula<float>().value(y) : y;
-                                 }));
+    const Pack<N> outputs = make_pack<N>([&](int i) { return x[i] + bias[i]; });
+    Row<float, N>(op.y, row).set(col, emitted(outputs, factor, offset, op.sigmoid));
   }
 }
 

@@ -42,9 +42,15 @@ __device__ __forceinline__ void for_each_pack(int cols, Use use) {
   for (int col = threadIdx.x * N; col < cols; col += blockDim.x * N) use(col);
 }
 
+/// The shared memory for a merge. Lanes come last, so that neighbours use neighbouring banks.
+template <class Part, int N = 1>
+using MergeSpace =
+    std::remove_extent_t<decltype(Part::part)>[block_warps][N][Part::size][warp_size];
+
 /// Merges the parts of the threads whose ranks are equal modulo `lanes`, into the first of them.
 template <class Part, int N>
-__device__ __forceinline__ void merge_in_block(Part (&parts)[N], int lanes) {
+__device__ __forceinline__ void merge_in_block(Part (&parts)[N], int lanes,
+                                               MergeSpace<Part, N>& shared) {
   for (int distance = warp_size / 2; distance >= lanes; distance /= 2) {
     unrolled<N>([&](int i) {
       Part other;
@@ -54,9 +60,6 @@ __device__ __forceinline__ void merge_in_block(Part (&parts)[N], int lanes) {
     });
   }
 
-  // Lanes come last, so that neighbours use neighbouring banks.
-  __shared__ std::remove_extent_t<decltype(Part::part)> shared[block_warps][N][Part::size]
-                                                              [warp_size];
   const int warp = thread_rank() / warp_size;
   const int lane = thread_rank() % warp_size;
   if (lane < lanes) {
@@ -76,6 +79,13 @@ __device__ __forceinline__ void merge_in_block(Part (&parts)[N], int lanes) {
     }
   }
   __syncthreads();
+}
+
+/// The same in static shared memory.
+template <class Part, int N>
+__device__ __forceinline__ void merge_in_block(Part (&parts)[N], int lanes) {
+  __shared__ MergeSpace<Part, N> shared;
+  merge_in_block(parts, lanes, shared);
 }
 
 /// For one thread, after a barrier: whether its block is the last of `blocks` to get here. The last

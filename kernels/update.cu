@@ -1,7 +1,7 @@
 // The optimizer's step over the flat parameter buffer. Bandwidth is the limit: 12 bytes for each
 // parameter, and 8 more for each moment.
 
-#include "reduce.cuh"
+#include "update.cuh"
 
 namespace lamina::cuda {
 namespace {
@@ -10,10 +10,9 @@ constexpr int N = mixed_pack;
 
 __global__ void __launch_bounds__(block_size)
     inspect_gradients(const InspectGradients op, Scratch* scratch) {
-  double squares = 0;  // In double, where the square of no float overflows.
+  double squares = 0;
   for (Index at = first_row() * N; at < op.size; at += row_step() * N) {
-    const Pack<N> gradients = load<N>(op.gradients + at);
-    unrolled<N>([&](int i) { squares += double{gradients[i]} * gradients[i]; });
+    add_squares(squares, load<N>(op.gradients + at));
   }
   if (sum_over_grid(squares, scratch)) op.finish(squares);
 }
@@ -28,17 +27,7 @@ __global__ void __launch_bounds__(block_size) update(const Update op, Scratch* s
   if (skips) return;
 
   for (Index at = first_row() * N; at < op.size; at += row_step() * N) {
-    const Pack<N> gradients = load<N>(op.gradients + at);
-    Pack<N> weights = load<N>(op.parameters + at);
-    Pack<N> first = load_or<N>(op.first, at, 0);
-    Pack<N> second = load_or<N>(op.second, at, 0);
-    unrolled<N>([&](int i) {
-      apply_update(op.rule, factors, gradients[i], weights[i], first[i], second[i]);
-    });
-    store(op.parameters + at, weights);
-    if (op.first) store(op.first + at, first);
-    if (op.second) store(op.second + at, second);
-    if (op.rounded) store(static_cast<T*>(op.rounded.data) + at, weights);
+    update_pack<T>(op, factors, at, load<N>(op.gradients + at));
   }
 }
 
