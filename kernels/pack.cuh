@@ -6,6 +6,8 @@
 #include <cuda_fp16.h>
 
 #include <cstdint>
+#include <cstring>
+#include <type_traits>
 
 #include "plan/ops.h"
 
@@ -58,7 +60,14 @@ template <int N, class T>
 __device__ __forceinline__ void store(T* to, const Pack<N>& pack) {
   Stored<T, N> stored;
   unrolled<N>([&](int i) { stored.elements[i] = static_cast<T>(pack[i]); });
-  *reinterpret_cast<Stored<T, N>*>(to) = stored;
+  if constexpr (std::is_same_v<T, float> && N == widest_pack<T>) {
+    // Inside nested loops, nvcc 13.0 splits a struct's store into four. An integer's stays whole.
+    __int128_t bits;
+    memcpy(&bits, &stored, sizeof bits);
+    *reinterpret_cast<__int128_t*>(to) = bits;
+  } else {
+    *reinterpret_cast<Stored<T, N>*>(to) = stored;
+  }
 }
 
 /// From a vector that may be absent.
