@@ -1,6 +1,9 @@
 add_library(lamina_kernels OBJECT batch.cu loss.cu norms.cu pointwise.cu poke.cu update.cu)
 
-target_sources(lamina_kernels PRIVATE fused.cu)
+target_sources(lamina_kernels PRIVATE fused.cu fused_inference.cu fused_step.cu fused_update.cu)
+# Exact division costs several times as much, for bits that rounding to 16 then drops.
+set_source_files_properties(fused_inference.cu fused_step.cu PROPERTIES COMPILE_OPTIONS
+                            -prec-div=false)
 
 # Exact division and square roots branch, which keeps a thread's four activations from overlapping.
 # The quick ones are within 2 ulp. Denormals are flushed, as they are on the CPU.

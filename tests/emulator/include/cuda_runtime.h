@@ -12,6 +12,7 @@
 #include <tuple>
 
 #include "emulator/device.h"
+#include "emulator/ptx.h"
 
 #undef __forceinline__
 #undef __launch_bounds__
