@@ -11,6 +11,7 @@ target_compile_options(lamina_test_support PUBLIC -O0)
 add_executable(lamina_unit_tests)
 lamina_sources(lamina_unit_tests backend device_memory_test kernels_test pytorch_test reference_test team_test)
 lamina_sources(lamina_unit_tests backend resident_cuda_test)
+lamina_sources(lamina_unit_tests backend fused_test)
 lamina_sources(lamina_unit_tests data elements_test read_test scaling_test split_test)
 lamina_sources(lamina_unit_tests . base/half_precision_test formulas/clock_test formulas/shuffle_test
                io/atomic_file_test io/safetensors_test model/model_file_test plan/planner_test)
@@ -21,6 +22,7 @@ target_link_libraries(lamina_unit_tests PRIVATE lamina_core lamina_test_support)
 add_executable(lamina_api_tests)
 lamina_sources(lamina_api_tests cli commands_test fashion_test simulator_test)
 lamina_sources(lamina_api_tests cli resident_counts_test)
+lamina_sources(lamina_api_tests cli fused_simulator_test)
 lamina_sources(lamina_api_tests . graph/layers_test train/arithmetic_test train/fit_test
                train/large_test train/precision_test train/replay_test)
 lamina_sources(lamina_api_tests train checkpoint_test fit_all_test paths_test predictor_test
