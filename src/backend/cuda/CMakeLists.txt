@@ -1,7 +1,5 @@
-add_library(lamina_cuda_host OBJECT blas.cpp cuda_executor.cpp measure.cpp resident_routine.cpp
-            routine.cpp runtime.cpp)
-target_sources(lamina_cuda_host PRIVATE resident_effort.cpp resident_floorplan.cpp
-               resident_timetable.cpp)
+add_library(lamina_cuda_host OBJECT blas.cpp cuda_executor.cpp measure.cpp routine.cpp runtime.cpp
+            resident/effort.cpp resident/floorplan.cpp resident/routine.cpp resident/timetable.cpp)
 target_include_directories(lamina_cuda_host PRIVATE
                            $<TARGET_PROPERTY:lamina_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(lamina_cuda_host SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

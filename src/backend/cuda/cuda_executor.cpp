@@ -6,10 +6,10 @@
 #include "backend/cuda/context.h"
 #include "backend/cuda/conveyor.h"
 #include "backend/cuda/measure.h"
-#include "backend/cuda/resident_routine.h"
+#include "backend/cuda/resident/routine.h"
 #include "backend/cuda/routine.h"
 #include "backend/cuda_loader.h"
-#include "fused.h"
+#include "fused/fused.h"
 
 namespace lamina::cuda {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/overloaded.h"
-#include "fused.h"
+#include "fused/fused.h"
 
 namespace lamina::cuda {
 namespace {

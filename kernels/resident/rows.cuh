@@ -4,8 +4,8 @@
 // so that each value which it reads from shared memory serves up to four products.
 
 #include "mask.cuh"
-#include "resident_home.cuh"
-#include "resident_loss.cuh"
+#include "resident/home.cuh"
+#include "resident/loss.cuh"
 
 namespace lamina::cuda::resident {
 

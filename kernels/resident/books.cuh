@@ -3,8 +3,8 @@
 // The bookkeeping: totals, the clock, the course and the records. It is a long chain of arithmetic
 // in double, so the block's last warp does it while the others work.
 
-#include "resident_home.cuh"
-#include "resident_sums.cuh"
+#include "resident/home.cuh"
+#include "resident/sums.cuh"
 
 namespace lamina::cuda::resident {
 

@@ -2,8 +2,8 @@
 
 // Gradients and updates. A tile belongs to one warp for both, so no barrier lies between them.
 
-#include "resident_home.cuh"
-#include "resident_sums.cuh"
+#include "resident/home.cuh"
+#include "resident/sums.cuh"
 
 namespace lamina::cuda::resident {
 

@@ -2,7 +2,7 @@
 
 // Rows on their way from a data set into the planes.
 
-#include "resident_home.cuh"
+#include "resident/home.cuh"
 
 namespace lamina::cuda::resident {
 

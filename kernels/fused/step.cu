@@ -4,10 +4,10 @@
 //
 // Shared memory's bandwidth is the limit: a whole patch loads two rows of banks for each mma.
 
-#include "fused.h"
-#include "fused_gradients.cuh"
-#include "fused_links.cuh"
-#include "fused_rows.cuh"
+#include "fused/fused.h"
+#include "fused/gradients.cuh"
+#include "fused/links.cuh"
+#include "fused/rows.cuh"
 
 namespace lamina::cuda {
 namespace fused {

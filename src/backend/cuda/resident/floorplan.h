@@ -2,7 +2,7 @@
 
 // Lays a resident model out in a block.
 
-#include "resident.h"
+#include "resident/resident.h"
 
 namespace lamina::cuda::resident {
 

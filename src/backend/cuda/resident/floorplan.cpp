@@ -1,4 +1,4 @@
-#include "backend/cuda/resident_floorplan.h"
+#include "backend/cuda/resident/floorplan.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-#include "backend/cuda/resident_effort.h"
+#include "backend/cuda/resident/effort.h"
 
 namespace lamina::cuda::resident {
 namespace {

@@ -1,13 +1,13 @@
-#include "backend/cuda/resident_routine.h"
+#include "backend/cuda/resident/routine.h"
 
 #include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "backend/cuda/resident_effort.h"
-#include "backend/cuda/resident_floorplan.h"
-#include "backend/cuda/resident_timetable.h"
+#include "backend/cuda/resident/effort.h"
+#include "backend/cuda/resident/floorplan.h"
+#include "backend/cuda/resident/timetable.h"
 
 namespace lamina::cuda {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "resident.h"
+#include "resident/resident.h"
 
 namespace lamina::cuda::resident {
 

@@ -1,4 +1,4 @@
-#include "backend/cuda/resident_effort.h"
+#include "backend/cuda/resident/effort.h"
 
 #include <algorithm>
 #include <cmath>

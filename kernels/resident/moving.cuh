@@ -2,7 +2,7 @@
 
 // Moving a model into shared memory and out of it. Every thread of the block takes part.
 
-#include "resident_home.cuh"
+#include "resident/home.cuh"
 
 namespace lamina::cuda::resident {
 

@@ -3,7 +3,7 @@
 // A slab's way through the links, forward and back. Each link is a product from shared memory to
 // shared memory that all the warps share, and ends in a barrier.
 
-#include "fused_warp.cuh"
+#include "fused/warp.cuh"
 #include "mask.cuh"
 
 namespace lamina::cuda::fused {

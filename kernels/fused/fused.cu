@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "fused.h"
-#include "fused_blueprint.cuh"
+#include "fused/blueprint.cuh"
+#include "fused/fused.h"
 #include "loss.cuh"
 #include "ptx.cuh"
 

@@ -1,11 +1,11 @@
-#include "backend/cuda/resident_timetable.h"
+#include "backend/cuda/resident/timetable.h"
 
 #include <algorithm>
 #include <tuple>
 #include <utility>
 
-#include "backend/cuda/resident_effort.h"
-#include "backend/cuda/resident_floorplan.h"
+#include "backend/cuda/resident/effort.h"
+#include "backend/cuda/resident/floorplan.h"
 
 namespace lamina::cuda::resident {
 namespace {

@@ -2,7 +2,7 @@
 
 // The weight gradients of a fused step, summed over all of a block's slabs.
 
-#include "fused_warp.cuh"
+#include "fused/warp.cuh"
 
 namespace lamina::cuda::fused {
 

@@ -3,7 +3,7 @@
 // Sums within a warp, in a fixed order. All its lanes must make each call.
 
 #include "reduce.cuh"
-#include "resident_home.cuh"
+#include "resident/home.cuh"
 
 namespace lamina::cuda::resident {
 

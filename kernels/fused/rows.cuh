@@ -3,7 +3,7 @@
 // The two ends of the chain, where each warp works on one band: rows in, and the loss out.
 
 #include "batch.cuh"
-#include "fused_warp.cuh"
+#include "fused/warp.cuh"
 #include "loss.cuh"
 
 namespace lamina::cuda::fused {

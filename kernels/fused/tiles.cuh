@@ -10,7 +10,7 @@
 // In shared memory a tile is its four 8 x 8 quarters end to end. ldmatrix reads a quarter from one
 // row of banks whether it transposes or not, so there is no padding and there are no conflicts.
 
-#include "fused_blueprint.cuh"
+#include "fused/blueprint.cuh"
 #include "ptx.cuh"
 
 namespace lamina::cuda::fused {

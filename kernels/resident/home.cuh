@@ -5,7 +5,7 @@
 #include "formulas.cuh"
 #include "launch.cuh"
 #include "pack.cuh"
-#include "resident.h"
+#include "resident/resident.h"
 
 namespace lamina::cuda::resident {
 

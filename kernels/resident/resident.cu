@@ -11,12 +11,12 @@
 // More barriers come from warps that share rows (two for each link, less one), from reading new
 // rows (one), and from row or class weights (one) or clipping (two).
 
-#include "resident.h"
-#include "resident_books.cuh"
-#include "resident_moving.cuh"
-#include "resident_rows.cuh"
-#include "resident_tiles.cuh"
-#include "resident_window.cuh"
+#include "resident/books.cuh"
+#include "resident/moving.cuh"
+#include "resident/resident.h"
+#include "resident/rows.cuh"
+#include "resident/tiles.cuh"
+#include "resident/window.cuh"
 
 namespace lamina::cuda::resident {
 namespace {

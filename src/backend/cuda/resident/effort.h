@@ -3,7 +3,7 @@
 // How long the resident kernel takes, estimated from counts of its instructions. The estimates
 // choose between floorplans and paths, and bound a stretch. Timing would make runs unrepeatable.
 
-#include "resident.h"
+#include "resident/resident.h"
 
 namespace lamina::cuda::resident {
 

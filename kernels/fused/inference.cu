@@ -1,8 +1,8 @@
-// Fused inference: the forward half of fused_step.cu, and then the loss or the outputs.
+// Fused inference: the forward half of step.cu, and then the loss or the outputs.
 
-#include "fused.h"
-#include "fused_links.cuh"
-#include "fused_rows.cuh"
+#include "fused/fused.h"
+#include "fused/links.cuh"
+#include "fused/rows.cuh"
 
 namespace lamina::cuda {
 namespace fused {

@@ -1,7 +1,7 @@
 // The second kernel of a fused step. It sums the partials in a fixed order, and updates. A block
 // has one pack of the parameters for each lane, and its warps share out the partials.
 
-#include "fused_blueprint.cuh"
+#include "fused/blueprint.cuh"
 #include "update.cuh"
 
 namespace lamina::cuda::fused {

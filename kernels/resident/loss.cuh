@@ -2,7 +2,7 @@
 
 // The loss of one row, in one thread.
 
-#include "resident_home.cuh"
+#include "resident/home.cuh"
 
 namespace lamina::cuda::resident {
 

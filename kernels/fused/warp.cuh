@@ -2,7 +2,7 @@
 
 // A warp's view of its block: which work is its own, and where things are in shared memory.
 
-#include "fused_tiles.cuh"
+#include "fused/tiles.cuh"
 #include "reduce.cuh"
 
 namespace lamina::cuda::fused {
