@@ -15,7 +15,7 @@ lamina_sources(lamina_core measure benchmark step_timer)
 lamina_sources(lamina_core model model model_file model_state)
 lamina_sources(lamina_core plan chain_planner cost job layout planner stages)
 lamina_sources(lamina_core train checkpoint data_checks entrant fit fit_all itinerary predictor
-               residents scores session settings side_by_side solo totals trainer)
+               recipe residents scores session settings side_by_side solo totals trainer)
 lamina_sources(lamina_core verify layer_checks random_fit step_checks trial verify)
 target_include_directories(lamina_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(lamina_core SYSTEM PUBLIC ${LAMINA_RANDOM123_INCLUDE} ${LAMINA_DNNL_INCLUDE})

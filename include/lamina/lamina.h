@@ -14,6 +14,7 @@
 #include "lamina/model.h"
 #include "lamina/optimizer.h"
 #include "lamina/predictor.h"
+#include "lamina/recipe.h"
 #include "lamina/schedule.h"
 #include "lamina/scores.h"
 #include "lamina/trainer.h"

@@ -1,0 +1,1 @@
+"""Compares lamina's defaults with scikit-learn's MLP on public tables."""
