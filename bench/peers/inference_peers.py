@@ -24,7 +24,7 @@ def in_pytorch(onednn: bool, weights: Weights, x: Array, threads: int) -> Work:
     if onednn:
         packed, packed_rows = to_mkldnn(network), rows.to_mkldnn()
         return lambda: packed(packed_rows).to_dense()
-    return partial(torch.jit.freeze(torch.jit.script(network)), rows)
+    return partial(network, rows)
 
 
 def in_onnx_runtime(weights: Weights, x: Array, threads: int) -> Work:
@@ -54,6 +54,6 @@ def in_onnx_runtime(weights: Weights, x: Array, threads: int) -> Work:
 
 
 FORMS: dict[str, dict[str, Maker]] = {
-    "PyTorch": {"frozen": partial(in_pytorch, False), "oneDNN": partial(in_pytorch, True)},
+    "PyTorch": {"eager": partial(in_pytorch, False), "oneDNN": partial(in_pytorch, True)},
     "ONNX Runtime": {"session": in_onnx_runtime},
 }
