@@ -29,7 +29,7 @@ struct Scratch {
 
 /// What kernels are sized by.
 struct Card {
-  int major = 8;  ///< Of its compute capability.
+  int architecture = 0;  ///< See loaded_architecture. It may be older than the card.
   int multiprocessors = 1;
   int block_shared_bytes = 0;  ///< The most that a block can ask for.
   int multiprocessor_shared_bytes = 0;
@@ -61,7 +61,7 @@ inline constexpr Index most_poked_bytes = 128;
 /// is sure not to wait for the stream.
 void poke(void* destination, const void* source, Index bytes, const Queue& queue);
 
-/// Whether this build holds code that the current device can run.
-bool kernels_can_run();
+/// What the kernels that the current device runs were compiled for, as in 80; 0 if it can run none.
+int loaded_architecture();
 
 }  // namespace lamina::cuda

@@ -24,11 +24,11 @@ void poke(void* destination, const void* source, Index bytes, const Queue& queue
          static_cast<unsigned char*>(destination), payload);
 }
 
-bool kernels_can_run() {
+int loaded_architecture() {
   cudaFuncAttributes attributes = {};
-  if (cudaFuncGetAttributes(&attributes, write_bytes) == cudaSuccess) return true;
+  if (cudaFuncGetAttributes(&attributes, write_bytes) == cudaSuccess) return attributes.ptxVersion;
   cudaGetLastError();
-  return false;
+  return 0;
 }
 
 }  // namespace lamina::cuda

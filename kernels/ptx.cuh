@@ -21,18 +21,6 @@ inline constexpr bool is_available = false;
 inline constexpr bool is_available = true;
 #endif
 
-/// Whether the code that a card runs was compiled for sm_80 or newer.
-constexpr bool is_available_on(const Card& card) {
-#ifdef __CUDA_ARCH_LIST__
-  for (const int architecture : {__CUDA_ARCH_LIST__}) {
-    if (architecture >= 800 && architecture / 100 <= card.major) return true;
-  }
-  return false;
-#else
-  return card.major >= 8;
-#endif
-}
-
 #ifdef __CUDACC__
 
 __device__ __forceinline__ unsigned address(int at) {

@@ -2,7 +2,7 @@
 add_library(lamina_core OBJECT)
 lamina_sources(lamina_core backend backends cuda_loader device_names engine)
 lamina_sources(lamina_core backend/cpu barrier cpu_executor fused onednn product resident_routine
-               small_batches team tenant)
+               small_batches stretch team)
 lamina_sources(lamina_core backend/cpu/tiles blueprint network)
 lamina_sources(lamina_core backend/planned device_state feeder lodging planned_engine pool routes)
 lamina_sources(lamina_core backend/reference layers losses network optimizers reference_engine)
@@ -14,7 +14,7 @@ lamina_sources(lamina_core io atomic_file safetensors)
 lamina_sources(lamina_core measure benchmark step_timer)
 lamina_sources(lamina_core model model model_file model_state)
 lamina_sources(lamina_core plan chain_planner cost job layout planner stages)
-lamina_sources(lamina_core train checkpoint data_checks entrant fit fit_all itinerary predictor
+lamina_sources(lamina_core train candidate_fit checkpoint data_checks fit fit_all itinerary predictor
                recipe residents scores session settings side_by_side solo totals trainer)
 lamina_sources(lamina_core verify layer_checks random_fit step_checks trial verify)
 target_include_directories(lamina_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)

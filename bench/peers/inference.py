@@ -64,7 +64,10 @@ def compare(job: Job, setup: Setup, program: Path, folder: Path) -> Row:
     return {
         "network": job.name,
         "rows": f"{job.rows:,}",
-        **{f"{side}, µs": f"{1e6 * s:,.2f}" for side, s in {"lamina": ours["seconds"], **best}.items()},
+        **{
+            f"{side}, µs": f"{1e6 * s:,.2f}"
+            for side, s in {"lamina": ours["seconds"], **best}.items()
+        },
         "to fastest peer": f"{min(best.values()) / ours['seconds']:.3g}x",
         "of peak": f"{flops / ours['seconds'] / peak_flops:.0%}",
         "path": ours["remark"],

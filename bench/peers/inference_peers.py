@@ -33,7 +33,10 @@ def in_onnx_runtime(weights: Weights, x: Array, threads: int) -> Work:
 
     nodes, tensors = [], []
     for i, (weight, bias) in enumerate(weights):
-        tensors += [numpy_helper.from_array(weight, f"w{i}"), numpy_helper.from_array(bias, f"b{i}")]
+        tensors += [
+            numpy_helper.from_array(weight, f"w{i}"),
+            numpy_helper.from_array(bias, f"b{i}"),
+        ]
         nodes += [
             helper.make_node("Gemm", [f"x{i}", f"w{i}", f"b{i}"], [f"y{i}"], transB=1),
             helper.make_node("Relu", [f"y{i}"], [f"x{i + 1}"]),

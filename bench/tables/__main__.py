@@ -10,7 +10,11 @@ from statistics import fmean, stdev
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sklearn.compose import TransformedTargetRegressor, make_column_selector, make_column_transformer
+from sklearn.compose import (
+    TransformedTargetRegressor,
+    make_column_selector,
+    make_column_transformer,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold, StratifiedKFold
@@ -89,7 +93,9 @@ def main() -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
     results = [compare(program, source) for source in SEEN + UNSEEN]
     print(table([row for row, _ in results]))
-    print(f"\nMean lead {fmean(lead for _, lead in results):+.4f}. * The recipe was chosen on these.")
+    print(
+        f"\nMean lead {fmean(lead for _, lead in results):+.4f}. * The recipe was chosen on these."
+    )
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ struct Placement {
   Path path = Path::layered;
   std::string hardware = {};     ///< The card's name, or the CPU's instruction set and threads.
   std::string reason = {};       ///< Why this device; empty where the caller named it.
-  std::string path_reason = {};  ///< Why no later path of the list was taken, where that was open.
+  std::string path_reason = {};  ///< What ruled out the fused or the resident path.
 };
 
 struct DeviceInfo {

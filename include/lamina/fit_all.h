@@ -44,9 +44,9 @@ struct FitResult {
 };
 
 /// Trains each candidate's model, in place, on one data set in host memory. Small models share the
-/// device on the resident path, and larger ones run several at a time. No model's result depends on
-/// the others. Settings that make no sense, and data that is not finite, are refused before any
-/// model trains.
+/// device on the resident path, and larger ones run several at a time. On one device, no model's
+/// bits depend on the others. Data that is not finite, and settings that no device could follow,
+/// are refused before any model trains.
 LAMINA_API std::vector<FitResult> fit_all(std::span<Candidate> candidates, const DataView& data,
                                           const FitAllOptions& options = {});
 

@@ -40,14 +40,16 @@ struct Progress {
   std::span<const Epoch> finished = {};  ///< The epochs before this one. Good during the call.
 };
 
-/// A file with all that a fit needs to carry on, bit for bit. It is replaced atomically.
+/// A file with all that a fit needs to carry on: bit for bit, on the same device, path and
+/// threads. It is replaced atomically.
 struct Checkpoints {
   std::filesystem::path path;
   /// Carry on from the file, if there is one. The network, data and settings must be those that
   /// wrote it, but for the number of epochs and of patience.
   bool resume = false;
-  /// It is written as the fit ends, and after an epoch once this long has passed. If writing is
-  /// slow it waits longer, to spend at most a twentieth of the time on that. 0: after every epoch.
+  /// It is written after the first epoch and the last, and between them once this long has passed.
+  /// If writing is slow it waits longer, to spend at most a twentieth of the time on that. 0: after
+  /// every epoch.
   double seconds = 1;
 };
 
@@ -73,9 +75,10 @@ struct FitOptions {
   /// waits for it.
   std::function<void(const Epoch&)> on_epoch = {};
   std::optional<Checkpoints> checkpoints = {};
-  /// Asked after each epoch or tenth of a second. Once it says yes, the fit ends as it would have
-  /// after that epoch. An epoch that takes over a second more is cut short, and left out of the
-  /// history and the checkpoint.
+  /// Asked often, and must not use the trainer. Once it says yes, the fit ends as it would have
+  /// after that epoch. An epoch that takes over a second more is cut short, unless a checkpoint
+  /// awaits its end. It is then left out of the history, though without patience its steps stay in
+  /// the model.
   std::function<bool()> should_stop = {};
 };
 

@@ -145,7 +145,7 @@ void deal_gradients(const Chain& chain, Blueprint& blueprint) {
 std::string obstacle_to(const FusedBatch& batch, bool trains, const Card& card) {
   using std::to_string;
   const Chain& chain = batch.chain;
-  if (!ptx::is_available_on(card)) return "it needs a card and a build for sm_80 or newer";
+  if (card.architecture < 80) return "it needs a card and a build for sm_80 or newer";
   if (batch.precision != Precision::bf16 && batch.precision != Precision::fp16)
     return "it needs bf16 or fp16";
 

@@ -103,7 +103,7 @@ Program plan_fused(const Job& job, const Target& target, const Layout& layout,
 }
 
 Resident plan_resident(const Job& job, const Layout& layout, const Addresses& addresses,
-                       const Stay& stay) {
+                       const ResidentFit& work) {
   return {.chain = chain_for(job, layout, addresses, true),
           .rule = update_rule(*job.optimizer),
           .clip_norm = static_cast<float>(job.clip_norm),
@@ -111,9 +111,9 @@ Resident plan_resident(const Job& job, const Layout& layout, const Addresses& ad
           .second = addresses.second,
           .gradients = addresses.gradients,
           .clock = addresses.clock,
-          .train = stay.train,
-          .validation = stay.validation,
-          .course = stay.course};
+          .train = work.train,
+          .validation = work.validation,
+          .course = work.course};
 }
 
 }  // namespace lamina

@@ -18,7 +18,7 @@ Program plan_fused(const Job& job, const Target& target, const Layout& layout,
                    void* arena);
 
 /// What a fit asks of a device, beside its job.
-struct Stay {
+struct ResidentFit {
   Course course;
   Selection train;
   Selection validation;
@@ -26,6 +26,6 @@ struct Stay {
 
 /// Without `best`, its standing and its records.
 Resident plan_resident(const Job& job, const Layout& layout, const Addresses& addresses,
-                       const Stay& stay);
+                       const ResidentFit& work);
 
 }  // namespace lamina

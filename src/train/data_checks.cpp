@@ -86,6 +86,12 @@ void check_weights(const DataView& data, std::string_view what) {
              "row {} of {} has weight {}, but a weight must be finite and not negative", row, what,
              weight);
       });
+  // Kernels multiply by a weight before they divide by the sum, in float32.
+  const float largest = largest_magnitude(data.weights);
+  require(largest == 0 || (largest >= 1e-30f && largest <= 1e30f),
+          "the largest weight of {} is {}, and must be from 1e-30 to 1e30; only their ratios "
+          "matter, so rescale them",
+          what, largest);
 }
 
 }  // namespace

@@ -92,6 +92,14 @@ void Fit::tick(Index batch) {
   odometer_.in_pass = false;
 }
 
+bool Fit::is_asked_to_stop() {
+  if (!options_.should_stop) return false;
+  odometer_.in_pass = true;
+  const bool answer = options_.should_stop();
+  odometer_.in_pass = false;
+  return answer;
+}
+
 Epoch Fit::epoch_from(const EpochRecord& record) const {
   Epoch epoch = {.number = std::ssize(history_.epochs) + 1,
                  .train = metrics_of(session_.job(), record.train, train_variance_),

@@ -44,6 +44,7 @@ class Fit {
   void resume(std::vector<Epoch> epochs, const Course& course, const Odometer& odometer);
   /// Tells on_progress of a batch of the epoch under way, unless it has heard of it.
   void tick(Index batch);
+  [[nodiscard]] bool is_asked_to_stop();
   /// Throws if an epoch was unsound.
   void hear(const Report& report);
   /// Notes that it was stopped, after so many batches of an epoch that it will not hear of.

@@ -36,27 +36,27 @@ class Inspector {
   std::set<ListKey> lists_;
 };
 
-/// Calls `use(index, entrant)` for each candidate, and names the one that an error is about.
+/// Calls `use(index, own)` for each candidate, and names the one that an error is about.
 template <class Use>
-void for_each_entrant(const Contest& contest, Use use) {
-  for (std::size_t index = 0; index < contest.candidates.size(); ++index) {
+void for_each_candidate(const FitAllCall& call, Use use) {
+  for (std::size_t index = 0; index < call.candidates.size(); ++index) {
     try {
-      Entrant entrant(contest.candidates[index], contest.data, contest.options, Device::cpu(1));
-      use(index, entrant);
+      CandidateFit own(call.candidates[index], call.data, call.options, Device::cpu(1));
+      use(index, own);
     } catch (const Error& error) {
       fail(error.kind(), "candidate {}: {}", index, error.what());
     }
   }
 }
 
-Demand check_all(const Contest& contest) {
-  require(contest.data.rows() > 0, "the data has no rows");
+Demand check_all(const FitAllCall& call) {
+  require(call.data.rows() > 0, "the data has no rows");
   Inspector inspector;
   Demand total;
-  for_each_entrant(contest, [&](std::size_t, Entrant& entrant) {
-    const Fit& fit = entrant.fit();
-    const Job& job = entrant.session().job();
-    entrant.session().check_scaling();
+  for_each_candidate(call, [&](std::size_t, CandidateFit& own) {
+    const Fit& fit = own.fit();
+    const Job& job = own.session().job();
+    own.session().check_scaling();
     inspector.check(job, fit.train(), "the data");
     if (fit.validation()) inspector.check(job, *fit.validation(), "the validation data");
     total.flops += fit.demand().flops;
@@ -69,33 +69,33 @@ Demand check_all(const Contest& contest) {
 
 std::vector<FitResult> fit_all(std::span<Candidate> candidates, const DataView& data,
                                const FitAllOptions& options) {
-  Contest contest = {candidates, data, options};
-  const Demand demand = check_all(contest);
+  FitAllCall call = {candidates, data, options};
+  const Demand demand = check_all(call);
   const bool has_kernels = options.device.kind != Device::Kind::reference;
   OpenExecutor opened =
       has_kernels ? open_executor(options.device, options.precision, demand)
                   : OpenExecutor{nullptr, place_on_reference(options.precision, options.path)};
 
-  std::vector<Loner> loners;
+  std::vector<SoloCandidate> solos;
   {
     std::optional<Residents> residents;
-    if (has_kernels) residents.emplace(contest, *opened.executor);
+    if (has_kernels) residents.emplace(call, *opened.executor);
     std::vector<std::size_t> admitted;
-    for_each_entrant(contest, [&](std::size_t index, Entrant& entrant) {
-      contest.results[index].placement = opened.placement;
-      if (residents && residents->admits(entrant)) {
-        contest.results[index].placement.path = Path::resident;
+    for_each_candidate(call, [&](std::size_t index, CandidateFit& own) {
+      call.results[index].placement = opened.placement;
+      if (residents && residents->admits(own)) {
+        call.results[index].placement.path = Path::resident;
         admitted.push_back(index);
       } else {
-        const Demand own = entrant.fit().demand();
-        loners.push_back({index, own.flops / own.steps});
+        const Demand need = own.fit().demand();
+        solos.push_back({index, need.flops / need.steps});
       }
     });
     if (residents) residents->train(admitted);
   }
   opened.executor.reset();
-  train_side_by_side(contest, loners, opened.placement.device);
-  return std::move(contest.results);
+  train_side_by_side(call, solos, opened.placement.device);
+  return std::move(call.results);
 }
 
 }  // namespace lamina

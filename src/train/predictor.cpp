@@ -88,10 +88,11 @@ class Predictor::Impl {
     return session_.placement();
   }
 
-  const Loss& classifier(std::string_view wanted) const {
+  [[nodiscard]] const Loss& loss() const { return *loss_; }
+
+  void require_classifier(std::string_view wanted) const {
     require_loss();
     require(classifies(*loss_), "a model trained with {} gives no {}", name(*loss_), wanted);
-    return *loss_;
   }
 
  private:
@@ -130,19 +131,19 @@ void Predictor::outputs(MatrixView features, std::span<float> result) const {
 }
 
 Matrix Predictor::probabilities(MatrixView features) const {
-  impl_->classifier("probabilities");
+  impl_->require_classifier("probabilities");
   return impl_->predict(features, Task::probabilities);
 }
 
 void Predictor::probabilities(MatrixView features, std::span<float> result) const {
-  impl_->classifier("probabilities");
+  impl_->require_classifier("probabilities");
   impl_->predict(features, Task::probabilities, result);
 }
 
 Matrix Predictor::classes(MatrixView features) const {
-  const Loss& loss = impl_->classifier("classes");
+  impl_->require_classifier("classes");
   Matrix logits = outputs(features);
-  if (std::holds_alternative<BCEWithLogits>(loss)) {
+  if (std::holds_alternative<BCEWithLogits>(impl_->loss())) {
     for (float& logit : logits.values()) {
       if (!std::isnan(logit)) logit = logit > 0 ? 1 : 0;
     }

@@ -18,7 +18,7 @@ constexpr Target packed_tightly = {.tensor_alignment = 4};
 class Residents::Wave {
  public:
   Wave(Residents& host, std::span<const std::size_t> candidates)
-      : host_(host), contest_(host.contest_), pool_(host.executor_) {
+      : host_(host), call_(host.call_), pool_(host.executor_) {
     for (const std::size_t candidate : candidates) guests_.emplace_back(*this, candidate);
   }
 
@@ -26,7 +26,7 @@ class Residents::Wave {
   Wave& operator=(const Wave&) = delete;
   ~Wave() {
     for (Guest& guest : guests_) {
-      if (guest.is_open) guest.entrant.fit().undo();
+      if (guest.is_open) guest.own.fit().undo();
     }
   }
 
@@ -45,7 +45,7 @@ class Residents::Wave {
         done += report.course.is_over ? 1 : 0;
       }
       if (done == std::ssize(guests_)) break;
-      contest_.tell(done_before + done);
+      call_.tell(done_before + done);
     }
     pool_.download();
     for (Guest& guest : guests_) move_out(guest);
@@ -53,15 +53,14 @@ class Residents::Wave {
 
  private:
   struct Guest {
-    // Its own device serves only to check a fit that seems to have blown up.
+    // The CPU is opened for it only if its loss must be scored again, to tell whether it blew up.
     Guest(Wave& wave, std::size_t index)
         : candidate(index),
-          entrant(wave.contest_.candidates[index], wave.contest_.data, wave.contest_.options,
-                  Device::cpu(1)),
-          state(entrant.session().job(), wave.pool_, packed_tightly, 0) {}
+          own(wave.call_.candidates[index], wave.call_.data, wave.call_.options, Device::cpu(1)),
+          state(own.session().job(), wave.pool_, packed_tightly, 0) {}
 
     std::size_t candidate;
-    Entrant entrant;
+    CandidateFit own;
     DeviceState state;
     bool is_open = false;  ///< Its fit has begun, and has neither finished nor failed.
   };
@@ -70,11 +69,11 @@ class Residents::Wave {
   void attempt(Guest& guest, Step step) {
     if (!guest.is_open) return;
     try {
-      step(guest.entrant.fit());
+      step(guest.own.fit());
     } catch (const Error& error) {
-      contest_.fail(guest.candidate, error);
+      call_.fail(guest.candidate, error);
       guest.is_open = false;
-      guest.entrant.fit().undo();
+      guest.own.fit().undo();
     }
   }
 
@@ -91,8 +90,8 @@ class Residents::Wave {
   }
 
   Resident move_in(Guest& guest) {
-    Fit& fit = guest.entrant.fit();
-    ModelState& model = guest.entrant.session().model();
+    Fit& fit = guest.own.fit();
+    ModelState& model = guest.own.session().model();
     DeviceState& state = guest.state;
     fit.begin();
     guest.is_open = true;
@@ -108,11 +107,11 @@ class Residents::Wave {
       fit.finish(fit.course().patience > 0 ? guest.state.best_weights() : guest.state.weights());
     });
     guest.is_open = false;
-    contest_.results[guest.candidate].history = guest.entrant.fit().take_history();
+    call_.results[guest.candidate].history = guest.own.fit().take_history();
   }
 
   Residents& host_;
-  Contest& contest_;
+  FitAllCall& call_;
   Pool pool_;
   std::deque<Guest> guests_;
   std::map<ListKey, const std::uint32_t*> lists_;
@@ -124,17 +123,18 @@ const DataView& Residents::held(const DataView& data) {
   return found->second.view;
 }
 
-bool Residents::admits(Entrant& entrant) {
-  const Job& job = entrant.session().job();
-  const Fit& fit = entrant.fit();
+bool Residents::admits(CandidateFit& own) {
+  const Job& job = own.session().job();
+  const Fit& fit = own.fit();
   return choose(Path::resident, job, true, Fitness::Gain::among_many_models,
                 [&] {
                   const Rows& train = fit.train();
                   const Rows validation = fit.validation().value_or(Rows{});
-                  const Stay stay = {fit.course(), selection_of(train.data, nullptr, train.count()),
-                                     selection_of(validation.data, nullptr, validation.count())};
+                  const ResidentFit work = {
+                      fit.course(), selection_of(train.data, nullptr, train.count()),
+                      selection_of(validation.data, nullptr, validation.count())};
                   Fitness fitness =
-                      executor_.assess(plan_resident(job, {job, packed_tightly}, {}, stay));
+                      executor_.assess(plan_resident(job, {job, packed_tightly}, {}, work));
                   if (fitness.obstacle.empty() &&
                       !(feeder_.in_reach(held(train.data)) &&
                         (!fit.validation() || feeder_.in_reach(held(validation.data)))))
@@ -152,7 +152,7 @@ void Residents::train(std::span<const std::size_t> candidates) {
     const Index first = count * wave / waves;
     const Index end = count * (wave + 1) / waves;
     Wave(*this, candidates.subspan(first, end - first)).run(first);
-    contest_.tell(end);
+    call_.tell(end);
   }
 }
 

@@ -4,17 +4,17 @@
 #include <span>
 
 #include "backend/planned/feeder.h"
-#include "train/entrant.h"
+#include "train/candidate_fit.h"
 
 namespace lamina {
 
 /// Trains candidates on the resident path, in waves of as many as keep the device busy.
 class Residents {
  public:
-  Residents(Contest& contest, Executor& executor) : contest_(contest), executor_(executor) {}
+  Residents(FitAllCall& call, Executor& executor) : call_(call), executor_(executor) {}
 
   /// Whether a candidate is to train here. It depends on no other candidate.
-  bool admits(Entrant& entrant);
+  bool admits(CandidateFit& own);
 
   void train(std::span<const std::size_t> candidates);
 
@@ -24,7 +24,7 @@ class Residents {
   /// Each data set goes to the device once.
   const DataView& held(const DataView& data);
 
-  Contest& contest_;
+  FitAllCall& call_;
   Executor& executor_;
   Feeder feeder_{executor_};
   std::map<DataKey, HeldData> data_;

@@ -159,7 +159,7 @@ ClassScores score_independent(const Scored& scored) {
     Tally tally(2);
     for (Index row = 0; row < logits.rows; ++row) {
       const double x = logit(row);
-      tally.add(is_yes(row), std::isnan(x) ? -1 : Index{x > 0}, scored.weight(row));
+      tally.add(is_yes(row) ? 1 : 0, std::isnan(x) ? -1 : Index{x > 0}, scored.weight(row));
       const double loss =
           std::max(x, 0.0) - x * targets(row, col) + std::log1p(std::exp(-std::abs(x)));
       scores.log_loss += scored.weight(row) * loss;

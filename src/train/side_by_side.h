@@ -2,17 +2,18 @@
 
 #include <span>
 
-#include "train/entrant.h"
+#include "train/candidate_fit.h"
 
 namespace lamina {
 
 /// A candidate that trains on an engine of its own.
-struct Loner {
+struct SoloCandidate {
   std::size_t candidate = 0;
   double step_flops = 0;
 };
 
 /// Trains several at a time on one device, which is not an automatic one.
-void train_side_by_side(Contest& contest, std::span<const Loner> loners, const Device& device);
+void train_side_by_side(FitAllCall& call, std::span<const SoloCandidate> solos,
+                        const Device& device);
 
 }  // namespace lamina

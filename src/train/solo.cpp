@@ -25,9 +25,11 @@ class Solo {
     start();
     while (!way_.course.is_over && advance()) {
     }
-    if (options_.checkpoints && batch_ == 0) save();
+    // Taken before the best weights replace the last, and written only if the fit is accepted.
+    const std::optional<Checkpoint> last = batch_ == 0 ? snapshot() : std::nullopt;
     const bool has_best = way_.course.best_epoch > 0;
     fit_.finish(has_best ? std::optional(best_weights()) : std::nullopt);
+    if (last) write(*last);
   }
 
  private:
@@ -38,7 +40,6 @@ class Solo {
     const auto& [path, resume, seconds] = *options_.checkpoints;
     require(seconds >= 0, "checkpoints cannot be {} seconds apart", seconds);
     settings_ = settings_of(session_.job(), session_.model(), fit_);
-    pause_ = seconds;
     std::error_code unreadable;  // Reading it will say why.
     if (!resume || !(std::filesystem::exists(path, unreadable) || unreadable)) return;
 
@@ -105,13 +106,18 @@ class Solo {
   }
 
   bool is_stopping() {
-    if (!stopping_ && options_.should_stop && options_.should_stop()) stopping_.emplace();
+    if (!stopping_ && fit_.is_asked_to_stop()) stopping_.emplace();
     return stopping_.has_value();
   }
 
   [[nodiscard]] bool is_overdue() const {
     constexpr double seconds_to_end_epoch = 1;
-    return stopping_->seconds() > seconds_to_end_epoch;
+    // Epochs that are in no checkpoint can only be saved at the end of this one.
+    return stopping_->seconds() > seconds_to_end_epoch && !has_unsaved_epochs();
+  }
+
+  [[nodiscard]] bool has_unsaved_epochs() const {
+    return options_.checkpoints && way_.course.epoch > saved_epoch_;
   }
 
   [[nodiscard]] bool is_save_due() const {
@@ -122,19 +128,26 @@ class Solo {
     return way_.course.best_epoch <= resumed_epoch_ ? resumed_best_ : run_->best_weights();
   }
 
+  /// Empty if there is nothing new, or if the fit is about to fail and the last one should stand.
+  std::optional<Checkpoint> snapshot() {
+    if (!has_unsaved_epochs() || first_non_finite(session_.model().weights())) return std::nullopt;
+    const Course& course = way_.course;
+    return {{session_.model().weights(), course.patience > 0 ? best_weights() : Weights(),
+             session_.engine().optimizer_state(), course, epochs_before_, fit_.epochs()}};
+  }
+
+  void write(const Checkpoint& checkpoint) {
+    save_checkpoint(options_.checkpoints->path, session_.job(), settings_, checkpoint);
+    saved_epoch_ = checkpoint.course.epoch;
+  }
+
   void save() {
     constexpr double pause_over_cost = 20;
-    const Course& course = way_.course;
-    if (course.epoch == saved_epoch_) return;
-    const Stopwatch cost;
-    const Weights& weights = session_.model().weights();
-    if (first_non_finite(weights)) return;  // The fit is about to fail, and the last one stands.
-    save_checkpoint(options_.checkpoints->path, session_.job(), settings_,
-                    {weights, course.patience > 0 ? best_weights() : Weights(),
-                     session_.engine().optimizer_state(), course, epochs_before_, fit_.epochs()});
-    saved_epoch_ = course.epoch;
-    if (pause_ > 0)
-      pause_ = std::fmax(options_.checkpoints->seconds, pause_over_cost * cost.seconds());
+    const double cost = seconds_of([&] {
+      if (const std::optional<Checkpoint> checkpoint = snapshot()) write(*checkpoint);
+    });
+    if (options_.checkpoints->seconds > 0)
+      pause_ = std::fmax(options_.checkpoints->seconds, pause_over_cost * cost);
     since_save_ = {};
   }
 
@@ -151,7 +164,7 @@ class Solo {
 
   Settings settings_;
   Stopwatch since_save_;
-  double pause_ = 0;
+  double pause_ = 0;  // None at first, so that a path that cannot be written fails early.
   Index saved_epoch_ = 0;
   Index resumed_epoch_ = 0;
   Weights resumed_best_;

@@ -26,7 +26,7 @@ class Trainer::Impl {
   }
 
   Session& session() {
-    require(!odometer_.in_pass, "a trainer cannot be used from its own on_progress callback");
+    require(!odometer_.in_pass, "a trainer cannot be used from its own on_progress or should_stop");
     return session_;
   }
 

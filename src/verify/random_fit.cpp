@@ -191,7 +191,7 @@ Results run(Recipe recipe, const Device& device, Precision precision, Path path)
           .push_back(double{after[t].values[i]} - (is_parameter ? before[t].values[i] : 0));
     }
   }
-  Predictor predictor(recipe.model, {device, precision, path});
+  const Predictor predictor(recipe.model, {device, precision, path});
   const Matrix outputs = classifies(recipe.loss) ? predictor.probabilities(recipe.data.features)
                                                  : predictor.outputs(recipe.data.features);
   predictions.assign(outputs.values().begin(), outputs.values().end());

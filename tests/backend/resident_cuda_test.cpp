@@ -29,17 +29,18 @@ class CudaResident : public OnCuda {
   }
 
   /// With starting weights, in a new state.
-  Resident move_in(const Job& job, const Stay& stay) {
+  Resident move_in(const Job& job, const ResidentFit& work) {
     DeviceState& state = states.emplace_back(job, *gpu, gpu->target(Precision::fp32), 0);
     state.set_weights(initial_weights(job.graph, {}));
     state.set_rate({.peak = 0.02, .warmup_steps = 4, .cosine_steps = 20}, 0);
-    return state.resident(stay);
+    return state.resident(work);
   }
 
   Fitness assess(const std::string& layers, Index inputs, Index rows) {
     const Job job = {Graph(inputs, parse_layers(layers)), MSE{}, Adam{}};
-    const Stay stay = {{.epochs = 1, .pass = {rows}, .cuts = {}}, {{}, {}, {}, nullptr, rows}, {}};
-    return gpu->assess(plan_resident(job, {job, gpu->target(Precision::fp32)}, {}, stay));
+    const ResidentFit work = {
+        {.epochs = 1, .pass = {rows}, .cuts = {}}, {{}, {}, {}, nullptr, rows}, {}};
+    return gpu->assess(plan_resident(job, {job, gpu->target(Precision::fp32)}, {}, work));
   }
 
   std::unique_ptr<Executor> gpu;
@@ -145,7 +146,9 @@ TEST_F(CudaResident, SaysWhatItCannotTakeAndWhatItIsSlowAt) {
   EXPECT_THAT(assess("1", 1200, 32).obstacle, ContainsRegex("and activations need [0-9]+ KiB"));
   EXPECT_THAT(assess("1", 1, max_rows).obstacle, ContainsRegex("rows"));
   EXPECT_EQ(assess("16,relu,8,relu,1", 13, 404).gain, Fitness::Gain::always);
-  EXPECT_EQ(assess("16,relu,8,relu,1", 13, 100'000'000).gain, Fitness::Gain::never);
+  EXPECT_EQ(assess("16,relu,8,relu,1", 13, 1'000'000).gain, Fitness::Gain::never);
+  EXPECT_THAT(assess("16,relu,8,relu,1", 13, 1'000'000'000).obstacle,
+              ContainsRegex("over a second"));
 }
 
 }  // namespace

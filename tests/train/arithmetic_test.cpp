@@ -55,6 +55,7 @@ TEST_P(Arithmetic, HugeLogitsKeepTheirLossAndGradient) {
 
 TEST_P(Arithmetic, ActivationsAreRightFarOut) {
   EXPECT_THAT(apply("tanh", {-100, 100}), Near({-1, 1}, 1e-7f));
+  EXPECT_THAT(apply("sine", {-1e30f, 1e30f}), Near({0, 0}, 1.001f));
   EXPECT_THAT(apply("sigmoid", {-100, 100}), Near({0, 1}, 1e-7f));
   EXPECT_THAT(apply("elu", {-100, 100}), Near({-1, 100}, 1e-7f));
   for (const char* name : {"softplus", "silu", "gelu", "gelu_tanh", "mish"}) {

@@ -164,6 +164,50 @@ TEST(CheckpointFile, OfVersion1CarriesOn) {
   EXPECT_THAT(resumed.figures, ::testing::Pointwise(::testing::DoubleNear(1e-2), whole.figures));
 }
 
+TEST(CheckpointFile, DoesNotGetTheEndOfAFitThatBlewUp) {
+  const TemporaryFolder folder;
+  const Dataset data = {noise(20, 3), noise(20, 1)};
+  const auto fit = [&](Index epochs, bool resume) {
+    Model model = sequential(3, {Linear{4}, Linear{1}});
+    return Trainer(model, MSE{}, Adam{1e4})
+        .fit(data, {.epochs = epochs, .checkpoints = {{folder / "checkpoint", resume, 3600}}});
+  };
+  EXPECT_THAT([&] { fit(3, false); }, FailsWith(ErrorKind::diverged, "millionfold"));
+  EXPECT_EQ(fit(1, true).resumed_epochs, 1);
+}
+
+TEST(Stopping, IsNotAskedOfACallbackThatUsesTheTrainer) {
+  const Dataset data = {noise(20, 1), noise(20, 1, 2)};
+  Model model = one_weight(0);
+  Trainer trainer(model, MSE{}, SGD{}, {.path = Path::layered});
+  const auto is_good = [&] { return trainer.evaluate(data).loss < 0.1; };
+  EXPECT_THAT([&] { trainer.fit(data, {.epochs = 2, .batch_size = 3, .should_stop = is_good}); },
+              FailsWith(ErrorKind::invalid_argument, "should_stop"));
+}
+
+TEST(Stopping, WaitsForAnEpochsEndRatherThanLoseThoseBefore) {
+  const TemporaryFolder folder;
+  const Dataset data = {noise(1500, 8), noise(1500, 1, 2)};
+  FitOptions options = {
+      .epochs = 4, .batch_size = 1, .checkpoints = {{folder / "file", true, 3600}}};
+  const auto fit = [&] {
+    // Wide enough for several ticks in an epoch.
+    Model model = sequential(8, parse_layers("300,tanh,300,tanh,1"));
+    return Trainer(model, MSE{}, Adam{}, {Device::cpu(1)}).fit(data, options);
+  };
+  int ticks = 0;
+  options.should_stop = [&] { return ticks > 0; };
+  options.on_progress = [&](const Progress& at) {
+    if (at.epoch == 3 && at.batch > 0 && ++ticks == 2) {
+      EXPECT_LT(at.batch, at.batches);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1100));
+    }
+  };
+  EXPECT_TRUE(fit().stopped);
+  options = {.epochs = 3, .batch_size = 1, .checkpoints = options.checkpoints};
+  EXPECT_EQ(fit().resumed_epochs, 3);
+}
+
 TEST(Stopping, CutsALongEpochShort) {
   const Dataset data = {noise(400'000, 8), noise(400'000, 1, 2)};
   for (const Path path : {Path::layered, Path::resident}) {

@@ -51,6 +51,7 @@ class FitAll : public OnDevice {
 
   [[nodiscard]] std::vector<Candidate> candidates(std::uint64_t count) const {
     std::vector<Candidate> all;
+    all.reserve(count);
     for (std::uint64_t i = 0; i < count; ++i) all.push_back(candidate(i));
     return all;
   }
@@ -103,8 +104,8 @@ TEST_P(FitAll, ModelsThatNeedTheLayeredPathTrainBesideTheRest) {
     if (i % 4 != 1 && i % 3 != 0) made.model = sequential(3, parse_layers("5,layernorm,relu,1"));
     return made;
   };
-  std::vector<Candidate> all;
-  for (std::size_t i = 0; i < 12; ++i) all.push_back(mixed(i));
+  std::vector<Candidate> all = candidates(12);
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = mixed(i);
   std::vector<Index> heard;
   const std::vector<FitResult> results = fit_all(
       all, data, {.device = device(), .on_progress = [&](Index done) { heard.push_back(done); }});

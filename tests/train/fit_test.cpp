@@ -225,6 +225,7 @@ TEST_F(Refusal, OfDataThatDoesNotFit) {
   expect_fit_refused(BCEWithLogits{}, {x, filled(2, 3, 2)}, "bce takes 0 to 1");
   expect_fit_refused(CrossEntropy{}, {x, labels, column_of({1, -1})}, "weight -1");
   expect_fit_refused(CrossEntropy{}, {x, labels, column_of({0, 0})}, "weight 0");
+  expect_fit_refused(CrossEntropy{}, {x, labels, column_of({0, 1e-37f})}, "rescale");
   expect_fit_refused(CrossEntropy{}, {x, labels}, "the validation data has 1",
                      {.validation = DataView{labels, labels}});
 }

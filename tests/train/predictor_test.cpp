@@ -54,12 +54,13 @@ TEST(Predictor, ManyThreadsMayShareOne) {
   const Matrix x = noise(2000, 32);
   const std::array<Index, 4> sizes = {1, 7, 900, 2000};
   std::vector<Floats> want;
+  want.reserve(sizes.size());
   for (const Index rows : sizes)
     want.push_back(values_of(predictor.outputs(x.view().slice(0, rows))));
 
-  std::vector<std::jthread> threads;
-  for (std::size_t thread = 0; thread < 6; ++thread) {
-    threads.emplace_back([&, thread] {
+  std::array<std::jthread, 6> threads;
+  for (std::size_t thread = 0; thread < threads.size(); ++thread) {
+    threads.at(thread) = std::jthread([&, thread] {
       for (std::size_t call = thread; call < thread + 40; ++call) {
         EXPECT_TRUE(values_of(predictor.outputs(x.view().slice(0, sizes.at(call % 4)))) ==
                     want[call % 4]);

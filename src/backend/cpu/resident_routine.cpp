@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/cpu/fused.h"
-#include "backend/cpu/tenant.h"
+#include "backend/cpu/stretch.h"
 
 namespace lamina::cpu {
 namespace {
@@ -17,7 +17,7 @@ class ResidentRoutine final : public Routine {
         threads_(static_cast<int>(std::min<Index>(threads, std::ssize(models)))),
         team_(team) {
     for (const Resident& model : models)
-      floats_each_ = std::max(floats_each_, Tenant::Needs(model).floats);
+      floats_each_ = std::max(floats_each_, Stretch::Needs(model).floats);
     memory_ = scratch.at_least(threads_ * floats_each_ * Index{sizeof(float)});
   }
 
@@ -38,8 +38,8 @@ class ResidentRoutine final : public Routine {
     team_.run(threads, {static_cast<float*>(memory_.get()), static_cast<std::size_t>(floats_each_)},
               [&](const Worker& worker) {
                 for (Index i = next++; i < std::ssize(waiting); i = next++) {
-                  const Tenant::Needs needs(*waiting[i]);
-                  Tenant(*waiting[i], needs, worker.scratch()).stay(watch);
+                  const Stretch::Needs needs(*waiting[i]);
+                  Stretch(*waiting[i], needs, worker.scratch()).run(watch);
                   if (watch.seconds() > stretch_seconds) break;
                 }
               });

@@ -123,8 +123,12 @@ HWY_INLINE Floats unless_nan(Floats x, Floats result) {
   return select(hn::IsNaN(x.raw), x, result);
 }
 HWY_INLINE Floats log(Floats x) { return unless_nan(x, hn::Log(tag, x.raw)); }
-HWY_INLINE Floats sin(Floats x) { return unless_nan(x * 0.0f, hn::Sin(tag, x.raw)); }
-HWY_INLINE Floats cos(Floats x) { return unless_nan(x * 0.0f, hn::Cos(tag, x.raw)); }
+/// Far out, where neighbouring floats are whole turns apart, their polynomials also run away.
+HWY_INLINE Floats wave(Floats x, Floats result) {
+  return unless_nan(x * 0.0f, select(abs(result) <= 1.000001f, result, 0.0f));
+}
+HWY_INLINE Floats sin(Floats x) { return wave(x, hn::Sin(tag, x.raw)); }
+HWY_INLINE Floats cos(Floats x) { return wave(x, hn::Cos(tag, x.raw)); }
 
 HWY_INLINE float sum_of(Floats x) { return hn::GetLane(hn::SumOfLanes(tag, x.raw)); }
 HWY_INLINE float max_of(Floats x) { return hn::GetLane(hn::MaxOfLanes(tag, x.raw)); }

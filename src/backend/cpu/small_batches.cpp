@@ -49,7 +49,7 @@ struct Relocation {
   template <class T>
   void move(T*& address) const {
     const auto offset = reinterpret_cast<std::intptr_t>(address) - Arena::alignment;
-    address = static_cast<T*>(static_cast<void*>(arena + offset));
+    address = reinterpret_cast<T*>(arena + offset);
   }
 
   View operator()(View view) const {

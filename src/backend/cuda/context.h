@@ -44,7 +44,7 @@ struct Context {
 // The sizes of workspace are those that the cuBLAS manual recommends. A stream of our own is a
 // blocking one, so that it waits for data that the caller made on the default stream.
 inline Context::Context(const cudaDeviceProp& properties, cudaStream_t callers_stream)
-    : card{properties.major, properties.multiProcessorCount,
+    : card{loaded_architecture(), properties.multiProcessorCount,
            static_cast<int>(properties.sharedMemPerBlockOptin),
            static_cast<int>(properties.sharedMemPerMultiprocessor)},
       workspace_bytes(std::size_t{properties.major >= 9 ? 32U : 4U} << 20U),

@@ -154,7 +154,7 @@ std::unique_ptr<Executor> make_executor(int device, void* stream) {
   }
   const OnDevice on(device);
   const cudaDeviceProp properties = properties_of(device);
-  if (!kernels_can_run()) {
+  if (loaded_architecture() == 0) {
     const std::string architecture = std::to_string(10 * properties.major + properties.minor);
     throw Error(ErrorKind::device, std::string("this build has no code for the ") +
                                        properties.name +

@@ -99,9 +99,9 @@ void DeviceState::set_optimizer_state(const OptimizerState& state) {
   storage_.write(at_.clock, &state.clock, sizeof state.clock);
 }
 
-Resident DeviceState::resident(const Stay& stay) {
-  Resident model = plan_resident(job_, layout_, at_, stay);
-  if (stay.course.patience == 0) return model;
+Resident DeviceState::resident(const ResidentFit& work) {
+  Resident model = plan_resident(job_, layout_, at_, work);
+  if (work.course.patience == 0) return model;
   if (best_ == nullptr) best_ = allocate<float>(layout_.trained_size(), blocks_);
   model.best = best_;
   return model;

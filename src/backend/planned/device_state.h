@@ -27,7 +27,7 @@ class DeviceState {
   void set_optimizer_state(const OptimizerState& state);
 
   /// The model for a fit on the resident path, without its standing and records.
-  [[nodiscard]] Resident resident(const Stay& stay);
+  [[nodiscard]] Resident resident(const ResidentFit& work);
   /// Those that such a fit has kept.
   [[nodiscard]] Weights best_weights() const;
 

@@ -73,16 +73,16 @@ Program PlannedEngine::plan_in(void* arena, const Request& request) const {
 std::unique_ptr<Run> PlannedEngine::start(const Itinerary& itinerary) {
   const DataView& train = itinerary.train;
   const DataView validation = itinerary.validation.value_or(train.slice(0, 0));
-  const Stay stay = {itinerary.course, selection_of(train, nullptr, train.rows()),
-                     selection_of(validation, nullptr, validation.rows())};
+  const ResidentFit work = {itinerary.course, selection_of(train, nullptr, train.rows()),
+                            selection_of(validation, nullptr, validation.rows())};
   const Choice resident = choose(Path::resident, job_, true, Fitness::Gain::always, [&] {
     if (!feeder_.in_reach(train) || !feeder_.in_reach(validation)) return Fitness{no_room_for_data};
-    return executor_->assess(plan_resident(job_, state_.layout(), state_.addresses(), stay));
+    return executor_->assess(plan_resident(job_, state_.layout(), state_.addresses(), work));
   });
   std::unique_ptr<Run> run;
   if (resident.taken) {
     set_rate(itinerary.plan, itinerary.step());
-    run = std::make_unique<ResidentRun>(*executor_, state_, stay, itinerary.stops_each_epoch);
+    run = std::make_unique<ResidentRun>(*executor_, state_, work, itinerary.stops_each_epoch);
     run->route = {Path::resident};
   } else {
     run = Engine::start(itinerary);

@@ -9,14 +9,15 @@ namespace lamina {
 /// One engine's fit on the resident path.
 class ResidentRun final : public Run {
  public:
-  ResidentRun(Executor& executor, DeviceState& state, const Stay& stay, bool stops_each_epoch)
+  ResidentRun(Executor& executor, DeviceState& state, const ResidentFit& work,
+              bool stops_each_epoch)
       : state_(state),
-        stay_(stay),
+        fit_(work),
         stops_each_epoch_(stops_each_epoch),
-        lodging_(executor, {state.resident(stay)}) {}
+        lodging_(executor, {state.resident(work)}) {}
 
   Report advance(const Tick& /*tick*/, bool to_epoch_end) override {
-    if (scalings_ != state_.scalings()) lodging_.replace_chain(0, state_.resident(stay_).chain);
+    if (scalings_ != state_.scalings()) lodging_.replace_chain(0, state_.resident(fit_).chain);
     scalings_ = state_.scalings();
     lodging_.run_stretch(to_epoch_end || stops_each_epoch_);
     const Report report = lodging_.report(0);
@@ -30,7 +31,7 @@ class ResidentRun final : public Run {
 
  private:
   DeviceState& state_;
-  Stay stay_;
+  ResidentFit fit_;
   bool stops_each_epoch_;
   Index scalings_ = state_.scalings();
   Lodging lodging_;

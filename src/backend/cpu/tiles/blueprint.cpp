@@ -25,7 +25,7 @@ bool is_cheaper_by_lane(const Link& link, Index rows, Index lanes) {
   const Index by_lane = sums * (ceil_div(rows, lanes) * (fits_cache ? 5 : 8) / 4 + 4);
   const Index vectors = ceil_div(link.inputs, lanes);
   const Index as_matrix = rows * (link.outputs * vectors * (vectors == 1 ? 14 : 9) / 8 +
-                                  4 * vectors + 2 * link.outputs / lanes);
+                                  4 * vectors + Index{2} * link.outputs / lanes);
   return by_lane <= as_matrix;
 }
 

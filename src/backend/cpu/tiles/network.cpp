@@ -136,7 +136,7 @@ Totals Network::train(const Slot& slot, Index first_row, Index step) {
   return totals;
 }
 
-void Network::add_to_gradient(Calls& calls, Index rows) {
+void Network::add_to_gradient(Calls& calls, Index rows) const {
   const Tile input = calls.forward.b;
   const bool as_matrix = calls.first_gradient.kernel != nullptr;
   if (as_matrix) {

@@ -41,7 +41,7 @@ class Network {
   void prepare_forward(int index, const Place& place, const float* parameters);
   void prepare_backward(int index);
   Totals take_loss(const Slot& slot);
-  void add_to_gradient(Calls& calls, Index rows);
+  void add_to_gradient(Calls& calls, Index rows) const;
   void set_gradient_aside();
 
   [[nodiscard]] Tile tile(Index offset) const { return {memory_ + offset, blueprint_.stride}; }

@@ -5,6 +5,7 @@
 #include <hwy/foreach_target.h>
 
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "backend/cpu/block-inl.h"
@@ -76,7 +77,7 @@ HWY_INLINE void multiply_along(const Product& op, Index line, Index at) {
 template <int Lines, Ending End>
 HWY_NOINLINE HWY_FLATTEN void multiply_bands(const Product& shared, Index first, Index bands) {
   // Fewer than eight sums would wait on each other.
-  constexpr int vectors = Lines == 1 ? 8 : Lines <= 3 ? 4 : block_vectors;
+  constexpr int vectors = std::max<int>(block_vectors, std::bit_ceil((8U + Lines - 1) / Lines));
   const Product op = shared;  // No store can change a copy.
   for (Index band = 0; band < bands; ++band)
     multiply_along<Lines, vectors, End>(op, first + band * Lines, 0);

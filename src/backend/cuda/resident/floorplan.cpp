@@ -94,7 +94,7 @@ class Architect {
         (chain_.loss.kind == LossKind::cross_entropy && chain_.loss_columns != nullptr);
   }
 
-  /// And all else whose size does not depend on the rows.
+  /// Places the tiles, and everything else whose size does not depend on the rows.
   void place_tiles() {
     const auto take = [&](Index count, Index size) {
       const Index bytes = round_up(count * size, quad_bytes);

@@ -88,6 +88,8 @@ Fitness assess(const Resident& model, const Card& card) {
     return {std::move(obstacle)};
 
   const auto efforts = resident::efforts_of(model, resident::make_floorplan(model, card));
+  if (efforts.last_step.seconds() > 10 * stretch_seconds)
+    return {"one step would hold the GPU for over a second"};
   const double slowdown = efforts.mean_step.seconds() / resident::layered_step_seconds(model, card);
   if (efforts.last_step.seconds() > stretch_seconds ||
       slowdown > std::min(tolerable_slowdown, card.multiprocessors))

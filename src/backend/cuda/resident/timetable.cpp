@@ -23,7 +23,7 @@ struct Applicant {
   }
 };
 
-/// Models that the card runs at once, and so give the same time.
+/// Models that the card runs at once. All get the same share of a stretch.
 struct Wave {
   Launch launch;
   int crowd = 1;             ///< The most blocks that share a multiprocessor.

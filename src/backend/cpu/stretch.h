@@ -10,7 +10,7 @@ namespace lamina::cpu {
 
 /// A resident model on one thread, for one stretch. It works on packed copies of the parameters and
 /// moments, in memory of that thread's own.
-class Tenant {
+class Stretch {
  public:
   /// What follows from a model's shapes.
   struct Needs {
@@ -36,10 +36,10 @@ class Tenant {
     Index floats;
   };
 
-  Tenant(const Resident& model, const Needs& needs, float* memory);
+  Stretch(const Resident& model, const Needs& needs, float* memory);
 
   /// Takes at least one step, and leaves all that it has changed where the model says.
-  void stay(const Stopwatch& since_stretch_began);
+  void run(const Stopwatch& since_stretch_began);
 
  private:
   /// A selection's rows on their way through a network.

@@ -8,10 +8,10 @@
 namespace lamina {
 
 /// A candidate's fit, with what a trainer would hold for it. It opens no device until it must.
-class Entrant {
+class CandidateFit {
  public:
-  Entrant(const Candidate& candidate, const DataView& data, const FitAllOptions& options,
-          const Device& device, std::function<void(const Progress&)> on_progress = {});
+  CandidateFit(const Candidate& candidate, const DataView& data, const FitAllOptions& options,
+               const Device& device, std::function<void(const Progress&)> on_progress = {});
 
   [[nodiscard]] Session& session() { return session_; }
   [[nodiscard]] Fit& fit() { return fit_; }
@@ -24,7 +24,7 @@ class Entrant {
 };
 
 /// What fit_all hands to the two ways of training.
-struct Contest {
+struct FitAllCall {
   std::span<Candidate> candidates;
   const DataView& data;
   const FitAllOptions& options;

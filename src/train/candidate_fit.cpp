@@ -1,4 +1,4 @@
-#include "train/entrant.h"
+#include "train/candidate_fit.h"
 
 #include <utility>
 
@@ -27,8 +27,9 @@ std::optional<Rows> validation_of(const Candidate& candidate, const DataView& da
 
 }  // namespace
 
-Entrant::Entrant(const Candidate& candidate, const DataView& data, const FitAllOptions& options,
-                 const Device& device, std::function<void(const Progress&)> on_progress)
+CandidateFit::CandidateFit(const Candidate& candidate, const DataView& data,
+                           const FitAllOptions& options, const Device& device,
+                           std::function<void(const Progress&)> on_progress)
     : session_(ModelState::of(candidate.model), job_of(candidate, options), device),
       options_(candidate.fit),
       fit_(session_, odometer_, learning_rate(candidate.optimizer), {data, candidate.train_rows},

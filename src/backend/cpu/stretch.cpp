@@ -1,4 +1,4 @@
-#include "backend/cpu/tenant.h"
+#include "backend/cpu/stretch.h"
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ void for_parameters(const Chain& chain, const tiles::Blueprint& packing, bool fr
 
 }  // namespace
 
-Tenant::Needs::Reading::Reading(const Chain& chain, const Pass& batches, bool training)
+Stretch::Needs::Reading::Reading(const Chain& chain, const Pass& batches, bool training)
     : pass(batches),
       blueprint(chain, pass.batch_rows, training),
       tiles_per_batch(ceil_div(pass.batch_rows, blueprint.tile_rows)) {
@@ -33,13 +33,13 @@ Tenant::Needs::Reading::Reading(const Chain& chain, const Pass& batches, bool tr
   if (keeps_tiles) slots = tiles;
 }
 
-Tenant::Needs::Needs(const Resident& model)
+Stretch::Needs::Needs(const Resident& model)
     : train(model.chain, model.course.pass, true),
       validation(model.chain, {std::max<Index>(model.validation.count, 1)}, false),
       floats(3 * train.blueprint.packed_size + train.floats() + validation.floats()) {}
 
-Tenant::Reader::Reader(const Resident& model, const Selection& rows, const Needs::Reading& needs,
-                       const tiles::Blueprint& packing, const float* parameters, float* memory)
+Stretch::Reader::Reader(const Resident& model, const Selection& rows, const Needs::Reading& needs,
+                        const tiles::Blueprint& packing, const float* parameters, float* memory)
     : reading(needs),
       network(model.chain, needs.blueprint, parameters, &packing, memory),
       feed(model.chain, needs.blueprint, rows, memory + needs.blueprint.working_size, needs.slots) {
@@ -52,7 +52,7 @@ Tenant::Reader::Reader(const Resident& model, const Selection& rows, const Needs
 }
 
 template <class Use>
-void Tenant::Reader::for_tiles(Index batch, Use use) {
+void Stretch::Reader::for_tiles(Index batch, Use use) {
   const Index first = batch * reading.pass.batch_rows;
   Index slot = batch * reading.tiles_per_batch;
   for_runs({first, first + reading.pass.rows_in(batch)}, reading.blueprint.tile_rows,
@@ -62,7 +62,7 @@ void Tenant::Reader::for_tiles(Index batch, Use use) {
            });
 }
 
-Tenant::Tenant(const Resident& model, const Needs& needs, float* memory)
+Stretch::Stretch(const Resident& model, const Needs& needs, float* memory)
     : model_(model),
       packing_(needs.train.blueprint),
       standing_(*model.standing),
@@ -86,19 +86,19 @@ Tenant::Tenant(const Resident& model, const Needs& needs, float* memory)
   train_.feed.set_shuffle(standing_.course.pass.shuffle);
 }
 
-void Tenant::pack(const float* flat, float* packed, bool frozen_too) const {
+void Stretch::pack(const float* flat, float* packed, bool frozen_too) const {
   if (flat == nullptr) return;
   for_parameters(model_.chain, packing_, frozen_too,
                  [&](Index from, Index to) { packed[to] = flat[from]; });
 }
 
-void Tenant::unpack(const float* packed, float* flat) const {
+void Stretch::unpack(const float* packed, float* flat) const {
   if (flat == nullptr) return;
   for_parameters(model_.chain, packing_, false,
                  [&](Index to, Index from) { flat[to] = packed[from]; });
 }
 
-void Tenant::stay(const Stopwatch& since_stretch_began) {
+void Stretch::run(const Stopwatch& since_stretch_began) {
   // In multiply-adds: reading the time costs about a thousandth of this.
   constexpr Index work_between_looks = 1'000'000;
   const Pass& pass = train_.reading.pass;
@@ -124,7 +124,7 @@ void Tenant::stay(const Stopwatch& since_stretch_began) {
   *model_.standing = standing_;
 }
 
-void Tenant::step() {
+void Stretch::step() {
   Totals totals;
   train_.for_tiles(standing_.batch, [&](const tiles::Slot& slot, Index first_row) {
     totals.add(train_.network.train(slot, first_row, clock_.step));
@@ -135,11 +135,11 @@ void Tenant::step() {
   float scratch[vector_padding];
   const Worker alone(scratch);
   if (model_.clip_norm > 0)
-    run(InspectGradients{update_.gradients, update_.size, model_.clip_norm, &clock_}, alone);
-  run(update_, alone);
+    cpu::run(InspectGradients{update_.gradients, update_.size, model_.clip_norm, &clock_}, alone);
+  cpu::run(update_, alone);
 }
 
-void Tenant::end_epoch() {
+void Stretch::end_epoch() {
   EpochRecord record = {standing_.totals, {}, rate_at(clock_.plan, clock_.step - 1)};
   if (validation_) {
     validation_->for_tiles(0, [&](const tiles::Slot& slot, Index) {
