@@ -8,6 +8,12 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(LAMINA_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
+find_path(LAMINA_FAST_FLOAT_INCLUDE fast_float/fast_float.h REQUIRED)
+find_path(LAMINA_PROTOZERO_INCLUDE protozero/pbf_writer.hpp REQUIRED)
+find_path(LAMINA_CSV_INCLUDE csv.h REQUIRED)
+find_library(LAMINA_CSV_LIBRARY csv REQUIRED)
+find_path(LAMINA_UTF8PROC_INCLUDE utf8proc.h REQUIRED)
+find_library(LAMINA_UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 # Found by hand, because Debian's package file for oneDNN demands OpenCL headers.
 find_path(LAMINA_DNNL_INCLUDE oneapi/dnnl/dnnl.hpp REQUIRED)

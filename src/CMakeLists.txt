@@ -9,6 +9,9 @@ lamina_sources(lamina_core backend/reference layers losses network optimizers re
 lamina_sources(lamina_core base host_memory matrix version)
 lamina_sources(lamina_core data array_values elements file_errors idx input_stream npy read scaling
                split)
+lamina_sources(lamina_core data/schema census column_reader encode fit infer matching)
+lamina_sources(lamina_core data/table cells chunks dates layout row_splitter spelling table
+               table_builder text text_table)
 lamina_sources(lamina_core graph graph initialize layer_text loss_names)
 lamina_sources(lamina_core io atomic_file safetensors)
 lamina_sources(lamina_core measure benchmark step_timer)
@@ -18,11 +21,14 @@ lamina_sources(lamina_core train candidate_fit checkpoint data_checks fit fit_al
                recipe residents scores session settings side_by_side solo totals trainer)
 lamina_sources(lamina_core verify layer_checks random_fit step_checks trial verify)
 target_include_directories(lamina_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(lamina_core SYSTEM PUBLIC ${LAMINA_RANDOM123_INCLUDE} ${LAMINA_DNNL_INCLUDE})
+target_include_directories(lamina_core SYSTEM PUBLIC ${LAMINA_RANDOM123_INCLUDE} ${LAMINA_DNNL_INCLUDE}
+                           ${LAMINA_CSV_INCLUDE} ${LAMINA_FAST_FLOAT_INCLUDE} ${LAMINA_UTF8PROC_INCLUDE}
+                           ${LAMINA_PROTOZERO_INCLUDE})
 target_compile_definitions(lamina_core PRIVATE LAMINA_VERSION="${PROJECT_VERSION}"
                            LAMINA_CUDA=$<BOOL:${LAMINA_CUDA}>)
 target_link_libraries(lamina_core PUBLIC fmt::fmt hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB
-                      OpenMP::OpenMP_CXX Threads::Threads ${LAMINA_DNNL_LIBRARY} ${CMAKE_DL_LIBS})
+                      OpenMP::OpenMP_CXX Threads::Threads ${LAMINA_DNNL_LIBRARY} ${LAMINA_CSV_LIBRARY}
+                      ${LAMINA_UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
 
 # The kernels need vectors of a fixed length and of at least four floats. They are compiled for
 # SSSE3, AVX2 and AVX-512, or for NEON, and the best is chosen at run time.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <vector>
 
 #include "lamina/export.h"
 #include "lamina/matrix.h"
@@ -59,5 +60,14 @@ struct SplitOptions {
 
 /// Moves randomly chosen rows to the end of `data`, in place, and returns views of both parts.
 LAMINA_API Split hold_out(Dataset& data, const SplitOptions& options);
+
+/// Lists of rows, each in ascending order.
+struct RowSplit {
+  std::vector<Index> train;
+  std::vector<Index> validation;
+};
+
+/// The rows that hold_out would keep and hold out of a data set with these targets, in host memory.
+LAMINA_API RowSplit split_rows(MatrixView targets, const SplitOptions& options);
 
 }  // namespace lamina

@@ -1,9 +1,11 @@
 #include "data/array_values.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <span>
 #include <string>
 
+#include "base/host_memory.h"
 #include "data/file_errors.h"
 
 namespace lamina::data {
@@ -45,10 +47,33 @@ class ValueReader {
     } else {
       read_next(matrix.values());
     }
-    if (const Index extra = stream_.finish(); extra > 0) {
-      refuse_size("has trailing bytes", fmt::to_string(bytes_ + extra));
-    }
+    finish();
     return matrix;
+  }
+
+  Cells read_exactly() {
+    check_room();
+    require_host_memory(std::min(rows() * cols(), Index{1} << 59) * Index{sizeof(double)},
+                        "the table's cells");
+    Cells cells(cols());
+    cells.resize(rows());
+    // A run is what the file stores in one piece: a row or, in Fortran order, a column.
+    const bool by_columns = layout_.fortran_order;
+    const Index run_length = by_columns ? rows() : cols();
+    std::vector<double> values;
+    std::size_t next = 0;
+    for (Index run = 0; run < (by_columns ? cols() : rows()); ++run) {
+      const Index col = by_columns ? c_order_column(layout_.shape, run) : 0;
+      for (Index i = 0; i < run_length; ++i) {
+        if (next == values.size()) {
+          read_next(values);
+          next = 0;
+        }
+        (by_columns ? cells.row(i)[col] : cells.row(run)[i]) = number_cell(values[next++]);
+      }
+    }
+    finish();
+    return cells;
   }
 
  private:
@@ -80,13 +105,34 @@ class ValueReader {
     }
   }
 
+  void read_bytes(std::span<char> bytes) {
+    if (stream_.read(bytes) < std::ssize(bytes)) {
+      refuse_size("cut short", fmt::to_string(bytes_read()));
+    }
+  }
+
+  void finish() {
+    if (const Index extra = stream_.finish(); extra > 0) {
+      refuse_size("has trailing bytes", fmt::to_string(bytes_ + extra));
+    }
+  }
+
+  /// Replaces `values` with as many of the next as suit the cache.
+  void read_next(std::vector<double>& values) {
+    const Index first = bytes_read() / element_size();
+    std::vector<char> bytes(std::min(band_values * element_size(), bytes_ - bytes_read()));
+    read_bytes(bytes);
+    values.resize(bytes.size() / element_size());
+    widen(bytes.data(), layout_.encoding, values);
+    for (Index i = 0; i < std::ssize(values); ++i) {
+      if (std::abs(values[i]) > FLT_MAX && std::isfinite(values[i]))
+        refuse_value(first + i, values[i]);
+    }
+  }
+
   void read_next(std::span<float> values) {
     const Index first = bytes_read() / element_size();
-    const auto source = [this](std::span<char> bytes) {
-      if (stream_.read(bytes) < std::ssize(bytes)) {
-        refuse_size("cut short", fmt::to_string(bytes_read()));
-      }
-    };
+    const auto source = [this](std::span<char> bytes) { read_bytes(bytes); };
     if (const auto overflow = decode(source, layout_.encoding, values)) {
       refuse_value(first + overflow->position, overflow->value);
     }
@@ -148,6 +194,10 @@ class ValueReader {
 
 Matrix read_values(InputStream& stream, const ArrayLayout& layout) {
   return ValueReader(stream, layout).read();
+}
+
+Cells read_cells(InputStream& stream, const ArrayLayout& layout) {
+  return ValueReader(stream, layout).read_exactly();
 }
 
 }  // namespace lamina::data

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 #include <vector>
 
 #include "base/half_precision.h"
@@ -33,20 +34,22 @@ struct Half {
   explicit operator float() const { return from_f16(bits); }
 };
 
-template <class T>
-void convert(const char* bytes, std::endian order, std::span<float> values) {
+template <class T, class Value>
+void convert(const char* bytes, std::endian order, std::span<Value> values) {
+  using Step = std::conditional_t<std::is_arithmetic_v<T>, Value, float>;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] = static_cast<float>(load<T>(bytes + i * sizeof(T), order));
+    values[i] = static_cast<Step>(load<T>(bytes + i * sizeof(T), order));
   }
 }
 
 struct Traits {
   Index size;
   void (*convert)(const char* bytes, std::endian order, std::span<float> values);
+  void (*widen)(const char* bytes, std::endian order, std::span<double> values);
 };
 
 template <class T>
-constexpr Traits traits_of{sizeof(T), convert<T>};
+constexpr Traits traits_of{sizeof(T), convert<T, float>, convert<T, double>};
 
 Traits traits(ElementType type) {
   switch (type) {
@@ -92,6 +95,8 @@ bool is_integral(ElementType type) {
   return type != f16 && type != bf16 && type != f32 && type != f64;
 }
 
+bool fits_float(ElementType type) { return type == ElementType::f32 || size_of(type) <= 2; }
+
 Index size_of(ElementType type) { return traits(type).size; }
 
 std::optional<Index> byte_count(std::span<const Index> shape, ElementType type) {
@@ -123,6 +128,10 @@ std::optional<Overflow> decode(const ByteSource& source, Encoding encoding,
     }
   }
   return std::nullopt;
+}
+
+void widen(const char* bytes, Encoding encoding, std::span<double> values) {
+  traits(encoding.type).widen(bytes, encoding.order, values);
 }
 
 }  // namespace lamina::data

@@ -45,6 +45,9 @@ std::optional<ElementType> find_type(std::span<const TypeCode> table, std::strin
 
 bool is_integral(ElementType type);
 
+/// Whether float32 holds every value of the type.
+bool fits_float(ElementType type);
+
 /// The bytes that an array takes, or nothing for a negative axis or more than an Index counts.
 std::optional<Index> byte_count(std::span<const Index> shape, ElementType type);
 
@@ -75,5 +78,8 @@ struct Overflow {
 /// a buffer of fixed size. Stops at the first overflow.
 [[nodiscard]] std::optional<Overflow> decode(const ByteSource& source, Encoding encoding,
                                              std::span<float> values);
+
+/// Fills `values` with the elements at `bytes`. Only integers beyond 2⁵³ are rounded.
+void widen(const char* bytes, Encoding encoding, std::span<double> values);
 
 }  // namespace lamina::data

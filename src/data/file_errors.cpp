@@ -13,10 +13,12 @@ struct Signature {
 };
 
 constexpr Signature signatures[] = {
-    {"PK\x03\x04", "a ZIP archive, such as an .npz or a PyTorch .pt file"},
+    {"PK\x03\x04", "a ZIP archive, such as an .xlsx, an .npz or a PyTorch .pt file"},
+    {"\xff\xfe", "text in UTF-16"},
+    {"\xfe\xff", "text in UTF-16"},
     {"\x93NUMPY", "an NPY file"},
     {"\x89HDF", "an HDF5 file"},
-    {"PAR1", "a Parquet file"},
+    {"PAR1\x15", "a Parquet file"},
     {"\x80\x02", "a Python pickle"},
     {"\x80\x03", "a Python pickle"},
     {"\x80\x04", "a Python pickle"},
@@ -51,6 +53,12 @@ std::string_view guess_contents(std::string_view start) {
     if (start.starts_with(magic)) return contents;
   }
   return std::ranges::all_of(start, is_text) ? "text, such as CSV" : "some other binary format";
+}
+
+bool may_be_text(std::string_view start) {
+  return !start.empty() && std::ranges::none_of(signatures, [&](const Signature& signature) {
+    return start.starts_with(signature.magic);
+  });
 }
 
 }  // namespace lamina::data

@@ -27,4 +27,12 @@ std::string join_axes(std::span<const Index> shape, std::string_view separator);
 /// What a file that starts with these bytes seems to be, for a message: "a ZIP archive".
 std::string_view guess_contents(std::string_view start);
 
+/// Whether these first bytes of a file are some, and have no other format's signature.
+bool may_be_text(std::string_view start);
+
+/// "1 row" or "2 rows".
+inline std::string counted(Index count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 }  // namespace lamina::data

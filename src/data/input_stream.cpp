@@ -1,5 +1,8 @@
 #include "data/input_stream.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -15,10 +18,15 @@ constexpr unsigned buffer_bytes = 64 << 10;
 // At best, deflate spends two bits on a run of 258 bytes.
 constexpr Index most_expansion = 1032;
 
+// A copy of the descriptor, since zlib closes the one that it is given.
+gzFile open_standard_input() { return gzdopen(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "rb"); }
+
 }  // namespace
 
 InputStream::InputStream(std::filesystem::path path)
-    : path_(std::move(path)), file_(gzopen(path_.c_str(), "rbe"), gzclose) {
+    : standard_input_(path == "-"),
+      path_(standard_input_ ? "standard input" : std::move(path)),
+      file_(standard_input_ ? open_standard_input() : gzopen(path_.c_str(), "rbe"), gzclose) {
   if (!file_) fail_to("open", path_);
   gzbuffer(file_.get(), buffer_bytes);
 }
@@ -28,7 +36,7 @@ bool InputStream::gzipped() const { return gzdirect(file_.get()) == 0; }
 std::optional<Index> InputStream::most_left() const {
   std::error_code error;
   const auto size = static_cast<Index>(std::filesystem::file_size(path_, error));
-  if (error) return std::nullopt;
+  if (error || standard_input_) return std::nullopt;
   return (gzipped() ? size * most_expansion : size) - position_;
 }
 

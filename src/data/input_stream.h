@@ -15,6 +15,7 @@ namespace lamina::data {
 /// The bytes of a file or a pipe, from first to last, unpacked if they are gzipped.
 class InputStream {
  public:
+  /// The path "-" is standard input.
   explicit InputStream(std::filesystem::path path);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
@@ -35,6 +36,7 @@ class InputStream {
  private:
   void check_status() const;
 
+  bool standard_input_;
   std::filesystem::path path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
   Index position_ = 0;

@@ -18,15 +18,13 @@ void check_rows(const Matrix& part, const char* name, Index rows) {
           "hold_out: there are {} rows of features, but {} of {}", rows, part.rows(), name);
 }
 
-void check(const Dataset& data, const SplitOptions& options) {
+void check(MatrixView targets, const SplitOptions& options) {
   require(options.fraction > 0 && options.fraction < 1,
           "hold_out: the fraction must lie between 0 and 1, not {}", options.fraction);
-  check_rows(data.targets, "targets", data.features.rows());
-  check_rows(data.weights, "weights", data.features.rows());
   if (!options.stratify) return;
-  require(data.targets.cols() > 0, "hold_out: stratifying needs targets, and there are none");
-  for (Index row = 0; row < data.targets.rows(); ++row) {
-    require(!std::isnan(data.targets(row, 0)), "hold_out: the class of row {} is NaN", row);
+  require(targets.cols > 0, "hold_out: stratifying needs targets, and there are none");
+  for (Index row = 0; row < targets.rows; ++row) {
+    require(!std::isnan(targets(row, 0)), "hold_out: the class of row {} is NaN", row);
   }
 }
 
@@ -55,22 +53,22 @@ struct Candidate {
 };
 
 /// Each class offers random rows until its share is met or it has one row left.
-std::vector<Candidate> offer_rows(const Dataset& data, const SplitOptions& options) {
+std::vector<Candidate> offer_rows(Index rows, MatrixView targets, const SplitOptions& options) {
   struct Class {
     Index rows = 0;
     double owed = 0;
   };
   std::unordered_map<float, Class> classes;
   const auto class_of = [&](Index row) -> Class& {
-    return classes[options.stratify ? data.targets(row, 0) : 0];
+    return classes[options.stratify ? targets(row, 0) : 0];
   };
-  for (Index row = 0; row < data.features.rows(); ++row) ++class_of(row).rows;
+  for (Index row = 0; row < rows; ++row) ++class_of(row).rows;
   for (auto& [label, group] : classes) {
     group.owed = options.fraction * static_cast<double>(group.rows);
   }
 
   std::vector<Candidate> candidates;
-  for (const Index row : shuffled_rows(data.features.rows(), options.seed)) {
+  for (const Index row : shuffled_rows(rows, options.seed)) {
     Class& group = class_of(row);
     if (group.owed <= 0 || group.rows == 1) continue;
     candidates.push_back({row, group.owed, std::ssize(candidates)});
@@ -81,14 +79,14 @@ std::vector<Candidate> offer_rows(const Dataset& data, const SplitOptions& optio
 }
 
 /// Taking the rows owed most rounds every share down, and then the largest remainders up.
-std::vector<bool> choose_rows(const Dataset& data, const SplitOptions& options) {
-  const Index rows = data.features.rows();
+std::vector<bool> choose_rows(Index rows, MatrixView targets, const SplitOptions& options) {
+  check(targets, options);
   const Index wanted = std::llround(options.fraction * static_cast<double>(rows));
   require(wanted > 0,
           "too few rows to validate: {} of {} rounds to no row; hold out more, or do not validate",
           options.fraction, rows);
 
-  std::vector<Candidate> candidates = offer_rows(data, options);
+  std::vector<Candidate> candidates = offer_rows(rows, targets, options);
   require(!candidates.empty(),
           "too few rows to validate: {} has a single row, which training needs",
           options.stratify ? "every class" : "the data");
@@ -111,8 +109,9 @@ void swap_rows(Dataset& data, Index a, Index b) {
 }  // namespace
 
 Split hold_out(Dataset& data, const SplitOptions& options) {
-  check(data, options);
-  const std::vector<bool> held = choose_rows(data, options);
+  check_rows(data.targets, "targets", data.features.rows());
+  check_rows(data.weights, "weights", data.features.rows());
+  const std::vector<bool> held = choose_rows(data.features.rows(), data.targets, options);
   const Index train_rows = std::ranges::count(held, false);
 
   Index vacancy = train_rows;
@@ -123,6 +122,16 @@ Split hold_out(Dataset& data, const SplitOptions& options) {
   }
   const DataView all = data.view();
   return {all.slice(0, train_rows), all.slice(train_rows, all.rows() - train_rows)};
+}
+
+RowSplit split_rows(MatrixView targets, const SplitOptions& options) {
+  require(targets.memory == Memory::host, "split_rows: the targets must be in host memory");
+  const std::vector<bool> held = choose_rows(targets.rows, targets, options);
+  RowSplit split;
+  split.train.reserve(std::ranges::count(held, false));
+  for (Index row = 0; row < targets.rows; ++row)
+    (held[row] ? split.validation : split.train).push_back(row);
+  return split;
 }
 
 }  // namespace lamina
