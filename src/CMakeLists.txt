@@ -15,7 +15,7 @@ lamina_sources(lamina_core data/table cells chunks dates layout row_splitter spe
 lamina_sources(lamina_core graph graph initialize layer_text loss_names)
 lamina_sources(lamina_core io atomic_file safetensors)
 lamina_sources(lamina_core measure benchmark step_timer)
-lamina_sources(lamina_core model model model_file model_state)
+lamina_sources(lamina_core model model model_file model_state schema_json)
 lamina_sources(lamina_core plan chain_planner cost job layout planner stages)
 lamina_sources(lamina_core train candidate_fit checkpoint data_checks fit fit_all itinerary predictor
                recipe residents scores session settings side_by_side solo totals trainer)

@@ -53,6 +53,7 @@ struct Scaling {
 LAMINA_API Scaling standard_scaling(MatrixView values, MatrixView weights = {});
 
 struct ModelState;
+struct Schema;
 
 /// A network and its weights. Copies are independent. A model that a Trainer works on always shows
 /// the trainer's latest weights, and the trainer sees every change made here.
@@ -82,6 +83,13 @@ class LAMINA_API Model {
   void set_scaling(Scaling features, Scaling targets = {});
   [[nodiscard]] const Scaling& feature_scaling() const;
   [[nodiscard]] const Scaling& target_scaling() const;
+
+  /// Records how a table's rows become this model's features and targets, to be saved with it.
+  /// Both scalings are replaced: the schema scales the features, and leaves only the targets'
+  /// deviations to the model.
+  void set_schema(Schema schema);
+  /// Null for a model that takes arrays as they are.
+  [[nodiscard]] const Schema* schema() const;
 
   /// The loss that it was last trained with, which says what its outputs mean.
   [[nodiscard]] const std::optional<Loss>& loss() const;

@@ -6,7 +6,9 @@
 
 #include "base/fail.h"
 #include "base/host_memory.h"
+#include "data/schema/matching.h"
 #include "graph/initialize.h"
+#include "lamina/schema.h"
 #include "model/model_state.h"
 
 namespace lamina {
@@ -35,6 +37,7 @@ void copy_contents(ModelState& from, ModelState& to) {
   to.replace_weights(from.weights());
   to.feature_scaling = from.feature_scaling;
   to.target_scaling = from.target_scaling;
+  to.schema = from.schema;
   to.loss = from.loss;
   to.notes = from.notes;
 }
@@ -72,6 +75,7 @@ const std::vector<Layer>& Model::layers() const { return state_->graph.layers();
 Index Model::parameter_count() const { return state_->graph.parameter_count(); }
 const Scaling& Model::feature_scaling() const { return state_->feature_scaling; }
 const Scaling& Model::target_scaling() const { return state_->target_scaling; }
+const Schema* Model::schema() const { return state_->schema.get(); }
 const std::optional<Loss>& Model::loss() const { return state_->loss; }
 std::map<std::string, std::string>& Model::notes() { return state_->notes; }
 const std::map<std::string, std::string>& Model::notes() const { return state_->notes; }
@@ -104,6 +108,25 @@ void Model::set_scaling(Scaling features, Scaling targets) {
   state_->edit_weights();
   state_->feature_scaling = std::move(features);
   state_->target_scaling = std::move(targets);
+}
+
+void Model::set_schema(Schema schema) {
+  data::check_schema(schema);
+  require(schema.inputs() == inputs(), "the table gives {} inputs, but the model takes {}",
+          schema.inputs(), inputs());
+  const bool has_classes = !schema.classes().empty();
+  const bool one_logit = schema.classes().size() == 2 && outputs() == 1;
+  require(schema.outputs() == outputs() || one_logit,
+          "there are {} {}, but the model has {} outputs", schema.outputs(),
+          has_classes ? "classes" : "targets", outputs());
+  Scaling targets;
+  if (std::ranges::any_of(schema.targets, [](const Column& c) { return c.deviation != 1; })) {
+    targets.mean.resize(schema.targets.size());
+    for (const Column& target : schema.targets)
+      targets.deviation.push_back(static_cast<float>(target.deviation));
+  }
+  set_scaling({}, std::move(targets));
+  state_->schema = std::make_shared<const Schema>(std::move(schema));
 }
 
 }  // namespace lamina

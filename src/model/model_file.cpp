@@ -12,13 +12,16 @@
 #include "io/safetensors.h"
 #include "lamina/model.h"
 #include "model/model_state.h"
+#include "model/schema_json.h"
 
 namespace lamina {
 namespace {
 
 using nlohmann::json;
 
-constexpr int format_version = 1;
+// A model with no schema is written as version 1, so that older releases open it too.
+constexpr int plain_version = 1;
+constexpr int schema_version = 2;
 const char* const version_key = "lamina.version";
 const char* const model_key = "lamina.model";
 
@@ -88,9 +91,10 @@ json description_in(const io::TensorFile& file) {
           "it holds tensors but no lamina model; build the same layers and load it as their "
           "starting weights");
   const std::string& version = file.metadata.at(version_key);
-  require(parse_number<int>(version) == format_version,
+  const int number = parse_number<int>(version).value_or(0);
+  require(number == plain_version || number == schema_version,
           "it has format version {}, and this release reads up to {}; upgrade lamina", version,
-          format_version);
+          schema_version);
   return json::parse(file.metadata.at(model_key));
 }
 
@@ -120,9 +124,10 @@ void Model::save(const std::filesystem::path& path) const {
                       {"feature_scaling", scaling_to_json(feature_scaling())},
                       {"target_scaling", scaling_to_json(target_scaling())}};
   if (!notes().empty()) description["notes"] = notes();
+  if (schema()) description["schema"] = schema_to_json(*schema());
   io::write_safetensors(
       path, {tensors(),
-             {{version_key, std::to_string(format_version)},
+             {{version_key, std::to_string(schema() ? schema_version : plain_version)},
               {model_key, description.dump(-1, ' ', false, json::error_handler_t::replace)}}});
 }
 
@@ -134,6 +139,7 @@ Model Model::load(const std::filesystem::path& path) {
                 parse_layers(description.at("layers").get<std::string>()));
     Weights weights = match_tensors(graph, std::move(file.tensors));
     Model model(std::make_shared<ModelState>(std::move(graph), std::move(weights)));
+    if (description.contains("schema")) model.set_schema(schema_from_json(description["schema"]));
     model.set_scaling(scaling_from_json(description.at("feature_scaling")),
                       scaling_from_json(description.at("target_scaling")));
     if (const json& loss = description.at("loss"); !loss.is_null()) {

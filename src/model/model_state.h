@@ -32,6 +32,7 @@ struct ModelState {
   const Graph graph;
   Scaling feature_scaling;
   Scaling target_scaling;
+  std::shared_ptr<const Schema> schema;
   std::optional<Loss> loss;
   std::map<std::string, std::string> notes;
   /// Grows whenever the weights or the scalings change.

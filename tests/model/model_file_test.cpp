@@ -3,6 +3,7 @@
 #include "io/safetensors.h"
 #include "support/expect_error.h"
 #include "support/samples.h"
+#include "support/tables.h"
 #include "support/temporary_folder.h"
 
 namespace lamina::testing {
@@ -55,6 +56,38 @@ TEST_F(ModelFile, OfVersion1Opens) {
               Near({0.852220f, 2.518674f, -1.280184f}, 1e-5f));
 }
 
+// The same holds for this file, whose outputs are PyTorch's too.
+TEST_F(ModelFile, OfVersion2Opens) {
+  const Model old = Model::load("tests/model/version_2.safetensors");
+  ASSERT_NE(old.schema(), nullptr);
+  const Matrix features = old.schema()->encode_features(
+      table_of("when,town,flag,size\n01/02/2024,Rye,yes,3 kg\n,Hull,no,\n"));
+  EXPECT_EQ(old.schema()->targets.at(0).mean, 1000014.75);
+  EXPECT_THAT(values_of(Predictor(old, {Device::cpu()}).outputs(features)),
+              Near({-0.916319f, 2.665504f}, 1e-5f));
+}
+
+TEST_F(ModelFile, KeepsItsSchemaExactlyAndOnlyThenNeedsVersion2) {
+  const auto version = [&] { return io::read_safetensors(path).metadata.at("lamina.version"); };
+  model.save(path);
+  EXPECT_EQ(version(), "1");
+
+  const Labelled data = labelled("a,b,c,y\n0.1 m,31/1/2024,Köln,-1\n1e-3 m,1/2/2024,Rye,007\n");
+  const Schema schema = infer_schema(data).fitted(data);
+  model.set_schema(schema);
+  Model(model).save(path);
+  EXPECT_EQ(version(), "2");
+  EXPECT_TRUE(*Model::load(path).schema() == schema);
+
+  for (const char* member : {"\"table_columns\":", "\"position\":", "\"deviation\":0."}) {
+    save_edited([&](io::TensorFile& file) {
+      std::string& text = file.metadata["lamina.model"];
+      text.insert(text.find(':', text.rfind(member)) + 1, "-");
+    });
+    expect_refused("schema");
+  }
+}
+
 TEST_F(ModelFile, UsesPyTorchsNamesAndShapes) {
   model.save(path);
   std::map<std::string, std::vector<Index>> shapes;
@@ -90,8 +123,8 @@ TEST_F(ModelFile, ThatDoesNotMatchItsLayersIsRefused) {
 }
 
 TEST_F(ModelFile, WithABadDescriptionIsRefused) {
-  save_edited([](io::TensorFile& file) { file.metadata["lamina.version"] = "2"; });
-  expect_refused("format version 2");
+  save_edited([](io::TensorFile& file) { file.metadata["lamina.version"] = "3"; });
+  expect_refused("format version 3");
   save_edited(
       [](io::TensorFile& file) { file.metadata["lamina.model"] = R"({"inputs": "three"})"; });
   expect_refused("damaged");
