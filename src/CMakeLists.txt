@@ -13,9 +13,9 @@ lamina_sources(lamina_core data/schema census column_reader encode fit infer mat
 lamina_sources(lamina_core data/table cells chunks dates layout row_splitter spelling table
                table_builder text text_table)
 lamina_sources(lamina_core graph graph initialize layer_text loss_names)
-lamina_sources(lamina_core io atomic_file safetensors)
+lamina_sources(lamina_core io atomic_file onnx safetensors)
 lamina_sources(lamina_core measure benchmark step_timer)
-lamina_sources(lamina_core model model model_file model_state schema_json)
+lamina_sources(lamina_core model model model_file model_state onnx_export schema_json)
 lamina_sources(lamina_core plan chain_planner cost job layout planner stages)
 lamina_sources(lamina_core train candidate_fit checkpoint data_checks fit fit_all itinerary predictor
                recipe residents scores session settings side_by_side solo totals trainer)

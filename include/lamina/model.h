@@ -105,6 +105,9 @@ class LAMINA_API Model {
   /// Takes every tensor from a safetensors file, such as a saved PyTorch state_dict. Names and
   /// shapes must match exactly. On an error the model is left as it was.
   void load_tensors(const std::filesystem::path& path);
+  /// Writes an ONNX file, as atomically as `save`, that predicts as this model does: schema,
+  /// scalings and layers. docs/file-format.md gives its inputs and outputs.
+  void export_onnx(const std::filesystem::path& path) const;
 
  private:
   friend struct ModelState;
