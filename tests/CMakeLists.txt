@@ -20,7 +20,7 @@ target_link_libraries(lamina_unit_tests PRIVATE lamina_core lamina_test_support)
 
 # Tests that see what users see: liblamina.so and the program.
 add_executable(lamina_api_tests)
-lamina_sources(lamina_api_tests cli commands_test fashion_test simulator_test)
+lamina_sources(lamina_api_tests cli commands_test fashion_test simulator_test tables_test)
 lamina_sources(lamina_api_tests cli resident_counts_test)
 lamina_sources(lamina_api_tests cli fused_simulator_test)
 lamina_sources(lamina_api_tests . graph/layers_test train/arithmetic_test train/fit_test

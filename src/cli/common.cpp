@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <CLI/StringTools.hpp>
+#include <algorithm>
+#include <cmath>
 
 namespace lamina::cli {
 
@@ -16,6 +18,14 @@ std::vector<std::string> split(const std::string& text, char separator) {
     start = end + 1;
   }
   return parts;
+}
+
+bool is_number(const std::string& text) {
+  std::string plain = text.substr(text.starts_with('+') ? 1 : 0);
+  std::ranges::replace(plain, ',', '.');
+  double value = 0;
+  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
+  return error == std::errc{} && end == plain.data() + plain.size() && std::isfinite(value);
 }
 
 void Hardware::declare_device(CLI::App& app) {

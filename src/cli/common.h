@@ -40,6 +40,9 @@ std::string simplified(std::string text);
 /// The parts of `text` between separators, simplified.
 std::vector<std::string> split(const std::string& text, char separator);
 
+/// Whether `text` is only a sign, digits, marks and an exponent, as in -1 or 2,5.
+bool is_number(const std::string& text);
+
 /// The decimal number that all of `text` spells. `option` is named in the refusal.
 template <class Number>
 Number number(const std::string& text, std::string_view option) {

@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include "columns.h"
 #include "commands.h"
 #include "common.h"
 
@@ -37,7 +38,7 @@ void show_model(const Model& model, bool as_json) {
                {"layers", to_string(model.layers())},
                {"parameters", model.parameter_count()},
                {"loss", model.loss() ? Json(name(*model.loss())) : Json()},
-               {"scales_features", !model.feature_scaling().empty()},
+               {"scales_features", scales_features(model)},
                {"scales_targets", !model.target_scaling().empty()}};
   std::string text;
   for (const auto& item : json.items()) {
@@ -48,6 +49,10 @@ void show_model(const Model& model, bool as_json) {
   for (const Tensor& tensor : model.tensors()) {
     json["tensors"][tensor.name] = tensor.shape;
     text += fmt::format("{:<24}[{}]\n", tensor.name, fmt::join(tensor.shape, ", "));
+  }
+  if (const Schema* schema = model.schema()) {
+    json["schema"] = to_json(*schema);
+    text += describe(*schema);
   }
   if (as_json) return print(json);
   fmt::print("{}", text);

@@ -2,17 +2,68 @@
 
 // Reading rows for a model, so that the same data means the same whichever way it was saved.
 
+#include <map>
+#include <span>
 #include <string>
+#include <utility>
+#include <variant>
+#include <vector>
 
+#include "columns.h"
 #include "lamina/lamina.h"
 
 namespace lamina::cli {
 
-/// Notes in the model whether it learns from bytes that were divided by 255, or from bytes as they
-/// are, so that features_for() can match later files to that.
-void note_byte_scale(Model& model, const Array& features);
+/// The files of one set of rows. An empty path is no file.
+struct Source {
+  std::string data;
+  std::string labels = {};
+  std::string weights = {};
+  std::vector<std::string> targets = {};  ///< Columns of the labels, or else of the data.
 
-Matrix features_for(const Model& model, const std::string& path);
+  [[nodiscard]] std::string name() const {
+    return labels.empty() ? data : data + " with " + labels;
+  }
+};
+
+using FileContents = std::variant<Array, Table>;
+
+/// Reads a command's files, and keeps the remarks on them.
+class Reader {
+ public:
+  Reader(TableOptions options, int threads) : options_(std::move(options)) {
+    options_.threads = threads;
+  }
+
+  /// `targets` are columns of this file, and `names` are others that it is likely to have.
+  FileContents read(const std::string& path, Contents contents,
+                    std::vector<std::string> targets = {}, std::vector<std::string> names = {});
+
+  /// Empty for an empty path.
+  Matrix weights(const std::string& path);
+
+  Matrix features_for(const Model& model, const std::string& path);
+  /// Without the rows of a table that have no target. `labels_option` is for a message.
+  Dataset rows_for(const Model& model, const Loss& loss, const Source& source,
+                   std::string_view labels_option);
+
+  Notes notes;
+
+ private:
+  Matrix array_for(const Model& model, const std::string& path);
+  Table table_for(const Schema& schema, const Source& source);
+  Dataset arrays_for(const Model& model, const Loss& loss, const Source& source);
+  Labelled tables_for(const Model& model, const Loss& loss, const Source& source);
+
+  TableOptions options_;
+};
+
+/// Whether these features are bytes that were divided by 255, or bytes as they are. A model with
+/// this among its notes gets later files to match.
+std::map<std::string, std::string> byte_scale_note(const Array& features);
+
+/// `path` stands for an array in messages.
+Table as_table(FileContents contents, const std::string& path);
 
 /// Whether there are several columns, and each row is all 0 but for one 1.
 bool is_one_hot(const Matrix& targets);
@@ -20,7 +71,7 @@ bool is_one_hot(const Matrix& targets);
 /// For cross-entropy, turns one-hot rows into class indices.
 Matrix targets_for(const Loss& loss, Matrix targets);
 
-/// Empty for an empty path.
-Matrix weights_from(const std::string& path);
+/// The weights of some of a table's rows. Empty if `weights` is.
+Matrix weights_of(std::span<const Index> rows, const Matrix& weights, Index table_rows);
 
 }  // namespace lamina::cli

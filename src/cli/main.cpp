@@ -20,7 +20,8 @@ int run(int argc, char** argv) {
   CLI::App app("Trains multilayer perceptrons on GPUs and CPUs.", "lamina");
   app.set_version_flag("--version", "lamina " + std::string(lamina::version()));
   app.require_subcommand(0, 1);
-  for (const auto add : {add_train, add_predict, add_eval, add_verify, add_bench, add_info})
+  for (const auto add :
+       {add_train, add_predict, add_eval, add_verify, add_bench, add_export, add_info})
     add(app);
   try {
     app.parse(argc, argv);
@@ -30,8 +31,8 @@ int run(int argc, char** argv) {
     return complain((error.what() + std::string("; see --help")).c_str(), misused);
   }
   if (app.get_subcommands().empty()) {
-    return complain("name a command: train, predict, eval, verify, bench or info; see --help",
-                    misused);
+    return complain(
+        "name a command: train, predict, eval, verify, bench, export or info; see --help", misused);
   }
   return std::fflush(stdout) == 0 ? 0 : complain("could not write to standard output", failed);
 }

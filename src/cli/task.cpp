@@ -36,6 +36,8 @@ bool looks_like_labels(const Array& targets) {
          (targets.integral && static_cast<float>(distinct.size()) >= largest);
 }
 
+}  // namespace
+
 bool ends_in_one_output(const std::string& text) {
   Index width = 0;
   for (const Layer& layer : parse_layers(text, 2)) {
@@ -43,8 +45,6 @@ bool ends_in_one_output(const std::string& text) {
   }
   return width == 1;
 }
-
-}  // namespace
 
 Loss usual_loss(const Array& targets, const std::string& task, const std::string& layers) {
   if (task != "regression" && is_one_hot(targets.values)) return CrossEntropy{};

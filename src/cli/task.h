@@ -8,6 +8,9 @@
 
 namespace lamina::cli {
 
+/// Whether the last linear layer in the text of --layers is 1 wide.
+bool ends_in_one_output(const std::string& text);
+
 /// `task` is "classification", "regression" or empty, and `layers` is the text of --layers.
 Loss usual_loss(const Array& targets, const std::string& task, const std::string& layers);
 

@@ -1,24 +1,19 @@
-#include <CLI/Validators.hpp>
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "columns.h"
 #include "commands.h"
 #include "common.h"
-#include "inputs.h"
 #include "progress.h"
 #include "recipe.h"
-#include "task.h"
+#include "training_data.h"
 
 namespace lamina::cli {
 namespace {
 
 struct TrainSettings {
-  std::string data, labels, weights;
-  std::string validation_data, validation_labels;
-  std::string test_data, test_labels;
-  std::optional<double> validation;
-  std::string task, scale;
+  DataOptions data;
 
   NetworkOptions network;
   std::string init, freeze;
@@ -39,36 +34,8 @@ struct TrainSettings {
   bool json = false;
 };
 
-void declare_data(CLI::App& app, TrainSettings& s) {
-  const auto file = [&](const std::string& name, std::string& path, const std::string& help) {
-    return app.add_option(name, path, help)->type_name("FILE")->group("Data");
-  };
-  const auto pair = [](CLI::Option* features, CLI::Option* labels) {
-    labels->needs(features);
-    return features->needs(labels);
-  };
-  app.add_option("DATA", s.data, "The features, as NPY or IDX, gzipped or not")->required();
-  file("--labels", s.labels, "The targets: class indices from 0, or any number of columns")
-      ->required();
-  file("--row-weights", s.weights, "A weight for each row");
-  CLI::Option* fraction = add_number<double>(
-      app, "--validation", s.validation, "The share of rows to hold out; 0 trains on all [0.1]");
-  pair(file("--validation-data", s.validation_data, "Validate on these rows instead"),
-       file("--validation-labels", s.validation_labels, "Their targets"))
-      ->excludes(fraction->group("Data"));
-  pair(file("--test", s.test_data, "Rows to score once, at the end"),
-       file("--test-labels", s.test_labels, "Their targets"));
-  app.add_option("--task", s.task, "Where the guess from the targets would be wrong")
-      ->transform(CLI::IsMember({"classification", "regression"}, CLI::ignore_case))
-      ->group("Data");
-  app.add_option("--scale", s.scale,
-                 "Standardise features and regression targets [standard; none for IDX pixels]")
-      ->transform(CLI::IsMember({"standard", "none"}, CLI::ignore_case))
-      ->group("Data");
-}
-
 void declare_train(CLI::App& app, TrainSettings& s) {
-  declare_data(app, s);
+  s.data.declare(app);
   s.network.declare(app);
   app.add_option("--init", s.init, "Starting weights, as safetensors with nn.Sequential's names")
       ->type_name("FILE")
@@ -102,13 +69,6 @@ void declare_train(CLI::App& app, TrainSettings& s) {
   add_json_flag(app, s.json);
 }
 
-double held_out_share(const TrainSettings& s) {
-  const double share = s.validation_data.empty() ? s.validation.value_or(0.1) : 0;
-  if (!(share >= 0 && share < 1))
-    refuse("--validation must be at least 0 and under 1, not {}", share);
-  return share;
-}
-
 FitOptions fit_options(const TrainSettings& s) {
   const std::string size = simplified(s.batch_size);
   const Index batch_size =
@@ -116,48 +76,13 @@ FitOptions fit_options(const TrainSettings& s) {
   if (size != "all" && batch_size < 1)
     refuse("--batch-size must be at least 1, or all, not {}", size);
   if (s.epochs < 1) refuse("--epochs must be at least 1, not {}", s.epochs);
-  const bool validates = held_out_share(s) > 0 || !s.validation_data.empty();
+  const bool validates = s.data.validates();
   return {.epochs = s.epochs,
           .batch_size = batch_size,
           .shuffle = !s.no_shuffle,
           .patience = s.patience.value_or(validates ? std::max<Index>(10, s.epochs / 10) : 0),
           .schedule = parse_schedule(s.schedule),
           .warmup_steps = s.warmup};
-}
-
-Loss choose_loss(const TrainSettings& s, const Array& targets) {
-  Loss loss =
-      s.loss.build(s.loss.name.empty() ? usual_loss(targets, s.task, s.network.layers) : MSE{});
-  if (!s.task.empty() && classifies(loss) != (s.task == "classification")) {
-    refuse("--loss {} is not for --task {}", name(loss), s.task);
-  }
-  return loss;
-}
-
-/// Starting weights expect the scaling that they were trained with: lamina's own files hold it,
-/// and for any other the data must come as they expect it.
-void scale_as_before(Model& model, const std::string& init, const Loss& loss) {
-  try {
-    const Model before = Model::load(init);
-    model.set_scaling(before.feature_scaling(),
-                      classifies(loss) ? Scaling{} : before.target_scaling());
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its tensors loaded, so it is another's.
-  }
-}
-
-void choose_scaling(const TrainSettings& s, bool pixels, const Loss& loss, const DataView& train,
-                    Model& model) {
-  if (s.scale.empty() && !s.init.empty()) {
-    scale_as_before(model, s.init, loss);
-  } else if (s.scale == "standard" || (s.scale.empty() && !pixels)) {
-    model.set_scaling(
-        standard_scaling(train.features, train.weights),
-        classifies(loss) ? Scaling{} : standard_scaling(train.targets, train.weights));
-  }
-}
-
-std::string pair_name(const std::string& features, const std::string& targets) {
-  return fmt::format("{} with {}", features, targets);
 }
 
 void warn_of_squashed_logits(const Model& model, const Loss& loss) {
@@ -177,7 +102,7 @@ History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, F
                      : "");
       fmt::print(stderr, "model    {} with {} loss; {} parameters{}\n", to_string(model.layers()),
                  name(*model.loss()), model.parameter_count(),
-                 model.feature_scaling().empty() ? "" : "; standardised data");
+                 scales_features(model) ? "; standardised data" : "");
       fmt::print(stderr, "device   {}\n", describe(*trainer.placement()));
     }
     bar.show(progress);
@@ -219,38 +144,17 @@ void train(const TrainSettings& s) {
       s.hardware.device(), s.hardware.precision(),
       s.hardware.path(),   s.seed,
       s.clip_norm,         numbers<Index>(s.freeze, "--freeze")};
-  if (!s.out.empty())
-    check_writable(s.out, {s.data, s.labels, s.weights, s.validation_data, s.validation_labels,
-                           s.test_data, s.test_labels});
+  if (!s.out.empty()) check_writable(s.out, s.data.paths());
 
-  Array targets = read_targets(s.labels);
-  const Loss loss = choose_loss(s, targets);
-  Array features = read_features(s.data);
-  Model model = s.network.build(features.values.cols(), outputs_for(loss, targets.values), s.seed);
+  TrainingData data(s.data,
+                    {s.loss, s.network.layers, s.init, s.seed, trainer_options.device.threads});
+  const Loss& loss = data.loss();
+  Model model = s.network.build(data.inputs(), data.outputs(), s.seed);
   if (!s.init.empty()) model.load_tensors(s.init);
-  note_byte_scale(model, features);
-  Dataset data = {std::move(features.values), targets_for(loss, std::move(targets.values)),
-                  weights_from(s.weights)};
   Trainer trainer(model, loss, optimizer, trainer_options);
-  trainer.check(data, pair_name(s.data, s.labels));
-  const auto read_more = [&](const std::string& x, const std::string& y) -> std::optional<Dataset> {
-    if (x.empty()) return std::nullopt;
-    Dataset more = {features_for(model, x), targets_for(loss, read_targets(y).values)};
-    trainer.check(more, pair_name(x, y));
-    return more;
-  };
-  const std::optional<Dataset> validation = read_more(s.validation_data, s.validation_labels);
-  const std::optional<Dataset> test = read_more(s.test_data, s.test_labels);
-
-  DataView rows = data;
-  if (validation) options.validation = *validation;
-  if (const double share = held_out_share(s); share > 0) {
-    const Split split =
-        hold_out(data, {share, classifies(loss) && data.targets.cols() == 1, s.seed});
-    rows = split.train;
-    options.validation = split.validation;
-  }
-  choose_scaling(s, features.pixels, loss, rows, model);
+  data.prepare(model, trainer);
+  const DataView rows = data.train();
+  options.validation = data.validation();
 
   warn_of_squashed_logits(model, loss);
   const History history = fit_aloud(trainer, model, rows, options);
@@ -261,7 +165,7 @@ void train(const TrainSettings& s) {
                                                  history.kept_epoch));
   }
   if (options.validation) scores.emplace_back("validation", trainer.evaluate(*options.validation));
-  if (test) scores.emplace_back("test", trainer.evaluate(*test));
+  if (data.test()) scores.emplace_back("test", trainer.evaluate(*data.test()));
   if (!s.out.empty()) model.save(s.out);
 
   if (s.json) {

@@ -1,0 +1,103 @@
+#pragma once
+
+// The rows that `train` learns from, validates on and tests on, from tables or from arrays.
+
+#include <CLI/App.hpp>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "inputs.h"
+#include "lamina/lamina.h"
+#include "recipe.h"
+
+namespace lamina::cli {
+
+struct DataOptions {
+  Source train, validation, test;
+  std::optional<double> validation_share;
+  std::string task, scale;
+  TableOptions tables;
+  SchemaOptions columns;
+
+  void declare(CLI::App& app);
+  [[nodiscard]] double held_out_share() const;
+  [[nodiscard]] bool validates() const { return held_out_share() > 0 || !validation.data.empty(); }
+  [[nodiscard]] std::vector<std::string> paths() const;
+};
+
+/// What the other options of `train` say that bears on its data.
+struct DataNeeds {
+  LossOptions loss;
+  std::string layers;  ///< A last layer of width 1 makes two classes one logit.
+  std::string init;    ///< Starting weights bring their scaling and schema.
+  std::uint64_t seed = 0;
+  int threads = 0;
+};
+
+/// Loading takes two steps, since the model's shape follows from the first, and the second needs
+/// the model.
+class TrainingData {
+ public:
+  /// Reads the training files, and chooses the loss.
+  TrainingData(DataOptions options, DataNeeds needs);
+  TrainingData(const TrainingData&) = delete;
+  TrainingData& operator=(const TrainingData&) = delete;
+  ~TrainingData() = default;
+
+  [[nodiscard]] const Loss& loss() const { return loss_; }
+  [[nodiscard]] Index inputs() const { return rows_.features.cols(); }
+  /// How wide the last layer must be.
+  [[nodiscard]] Index outputs() const { return outputs_; }
+  /// All the rows that have targets, those to be held out too.
+  [[nodiscard]] DataView all() const { return rows_; }
+  /// Whether the features came from a table, not from an array.
+  [[nodiscard]] bool from_table() const { return from_table_; }
+  /// In the order of their indices. Empty if they have no names.
+  [[nodiscard]] std::span<const std::string> classes() const {
+    return schema_ ? schema_->classes() : std::span<const std::string>();
+  }
+
+  /// Gives the model its schema and scaling, splits the rows, reads those to validate and test on,
+  /// has the model's trainer check them all, and then says what was decided.
+  void prepare(Model& model, const Trainer& trainer);
+
+  [[nodiscard]] DataView train() const { return train_; }
+  [[nodiscard]] const std::optional<DataView>& validation() const { return validation_; }
+  [[nodiscard]] const std::optional<Dataset>& test() const { return test_; }
+
+ private:
+  void take_arrays(Array features, Array targets);
+  void take_tables(FileContents features, std::optional<FileContents> labels);
+  Schema infer(const Labelled& data, std::optional<Loss> known, Remarks& remarks) const;
+  [[nodiscard]] Loss choose_loss(const Loss& usual) const;
+  [[nodiscard]] Loss loss_for(const Array& targets) const;
+  [[nodiscard]] Loss loss_for(const Schema& schema, Matrix targets) const;
+  [[nodiscard]] std::optional<SplitOptions> split_options(MatrixView targets) const;
+  [[nodiscard]] bool inherits_schema() const { return before_ && before_->schema() != nullptr; }
+  /// Whether the training rows are to give the scaling.
+  [[nodiscard]] bool standardises() const;
+
+  DataOptions options_;
+  DataNeeds needs_;
+  Reader reader_;
+  std::optional<Model> before_;  // The starting weights, where their scaling is to be kept.
+
+  Loss loss_;
+  Index outputs_ = 0;
+  bool from_table_ = false;
+  bool pixels_ = false;
+  std::map<std::string, std::string> notes_;
+  std::optional<Schema> schema_;
+
+  Dataset rows_;
+  std::optional<Dataset> own_validation_;
+  std::optional<Dataset> test_;
+  DataView train_;
+  std::optional<DataView> validation_;
+};
+
+}  // namespace lamina::cli
