@@ -9,3 +9,6 @@ add_executable(lamina_calls calls.cpp)
 target_include_directories(lamina_calls PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(lamina_calls PRIVATE lamina nlohmann_json::nlohmann_json)
 lamina_compile_quickly(lamina_calls)
+
+add_executable(lamina_read_table read_table.cpp)
+target_link_libraries(lamina_read_table PRIVATE lamina)
