@@ -122,7 +122,7 @@ TEST(Schema, FillsGapsAndNeverInventsATarget) {
 }
 
 TEST(Schema, RefusesStrayCellsAmongNumbers) {
-  for (const std::string stray : {"12abc", "inf", "1e39", "abc", "10²", "\"1,5\""}) {
+  for (const std::string stray : {"12abc", "inf", "1e39", "abc", "--1", "10²", "\"1,5\""}) {
     const Labelled data = labelled("y,x\n" + repeated("a,1.5\n", 4999) + "b," + stray + "\nb,2\n");
     EXPECT_THAT([&] { schema_of(data); }, FailsWith(ErrorKind::file, "line 5001, column 2 ('x')"))
         << stray;

@@ -25,11 +25,12 @@ RowSplitter::~RowSplitter() { csv_free(&parser_); }
 void RowSplitter::read_numbers(std::span<const char> marks) {
   marks_ = marks;
   numbers_.resize(marks.size());
+  cells_.resize(marks.size());
 }
 
 bool RowSplitter::next() {
   start_ = next_;
-  cells_.clear();
+  size_ = 0;
   unquoted_.clear();
   ends_.clear();
   if (next_.offset == text_.size()) return false;
@@ -40,7 +41,7 @@ bool RowSplitter::next() {
 }
 
 bool RowSplitter::blank() const {
-  return ends_.size() != 1 && std::ranges::all_of(cells_, &std::string_view::empty);
+  return ends_.size() != 1 && std::ranges::all_of(cells(), &std::string_view::empty);
 }
 
 std::string_view RowSplitter::take_line() {
@@ -53,30 +54,41 @@ std::string_view RowSplitter::take_line() {
   return {first, size};
 }
 
-// Flattened, since GCC would call fast_float for each cell and pass its result through memory.
-[[gnu::flatten]] void RowSplitter::cut(std::string_view line) {
-  const char* last = line.data() + line.size();
+void RowSplitter::cut(std::string_view line) {
   const char* first = line.data();
-  for (std::size_t col = 0; first <= last; ++col) {
-    const bool may_be_number = col < marks_.size() && marks_[col] != separator_;
-    const char* end = may_be_number ? take_number(first, last, marks_[col], numbers_[col]) : first;
-    if (end != first && (end == last || *end == separator_) &&
-        end - first <= Table::most_cell_bytes) {
-      cells_.emplace_back(first, end);
-    } else {
-      end = std::find(end, last, separator_);
-      add_cell({first, end});
-    }
-    first = end + 1;
+  const char* last = first + line.size();
+  for (first = cut_numbers(first, last); first <= last;) {
+    const char* end = std::find(first, last, separator_);
+    add_cell({first, end});
+    first = cut_numbers(end + 1, last);
   }
 }
 
-[[gnu::noinline]] void RowSplitter::add_cell(std::string_view text) {
-  const std::size_t col = cells_.size();
-  cells_.push_back(trimmed(text));
-  check_cells(col + 1);
-  check_bytes(text.size(), col + 1);
-  if (col < marks_.size()) numbers_[col] = plain_number(cells_.back(), marks_[col]).value_or(NAN);
+// Flattened and on local copies, so that the loop keeps everything in registers.
+[[gnu::flatten]] const char* RowSplitter::cut_numbers(const char* first, const char* last) {
+  const std::span marks = marks_;
+  const char separator = separator_;
+  std::string_view* cells = cells_.data();
+  double* numbers = numbers_.data();
+  std::size_t col = size_;
+  for (; col < marks.size() && first < last && marks[col] != separator; ++col) {
+    const char* end = take_number(first, last, marks[col], numbers[col]);
+    if (end == first || (end != last && *end != separator) || end - first > Table::most_cell_bytes)
+      break;
+    cells[col] = {first, end};
+    first = end + 1;
+  }
+  size_ = col;
+  return first;
+}
+
+void RowSplitter::add_cell(std::string_view text) {
+  const std::size_t col = size_++;
+  check_cells(size_);
+  check_bytes(text.size(), size_);
+  if (col == cells_.size()) cells_.emplace_back();
+  cells_[col] = trimmed(text);
+  if (col < marks_.size()) numbers_[col] = plain_number(cells_[col], marks_[col]).value_or(NAN);
 }
 
 bool RowSplitter::parse(std::string_view line) {

@@ -37,7 +37,7 @@ class RowSplitter {
   bool next();
 
   /// Good until the next row.
-  [[nodiscard]] std::span<const std::string_view> cells() const { return cells_; }
+  [[nodiscard]] std::span<const std::string_view> cells() const { return {cells_.data(), size_}; }
   /// One for each mark, as far as the row has cells: NaN where that is no plain number.
   [[nodiscard]] std::span<const double> numbers() const { return numbers_; }
   /// Whether the row is only spaces and separators. A lone "" is a gap in a table of one column.
@@ -51,6 +51,8 @@ class RowSplitter {
   /// With its line end.
   std::string_view take_line();
   void cut(std::string_view line);
+  /// Takes cells for as long as they are plain numbers, and returns where the next one starts.
+  const char* cut_numbers(const char* first, const char* last);
   void add_cell(std::string_view text);
   bool parse(std::string_view line);
   void feed(std::string_view line);
@@ -62,7 +64,8 @@ class RowSplitter {
   char separator_;
   TextPosition start_;
   TextPosition next_;
-  std::vector<std::string_view> cells_;
+  std::vector<std::string_view> cells_;  // Room for them: the row has the first `size_`.
+  std::size_t size_ = 0;
   std::span<const char> marks_;
   std::vector<double> numbers_;
 

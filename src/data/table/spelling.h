@@ -4,7 +4,9 @@
 
 #include <fast_float/fast_float.h>
 
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,9 +22,16 @@ inline std::string_view trimmed(std::string_view text) {
 /// Reads a finite number, as a program writes one, with this decimal mark. Returns where it ends,
 /// which is `first` if there is none.
 inline const char* take_number(const char* first, const char* last, char decimal, double& value) {
+  if (first == last) return first;
+  // fast_float would branch on the sign, which in real data cannot be predicted.
+  const auto minus = static_cast<std::uint64_t>(*first == '-');
+  const char* digits = first + minus;
+  if (digits == last || *digits == '-') return first;
+  double magnitude = 0;
   const auto [end, error] = fast_float::from_chars_advanced(
-      first, last, value, fast_float::parse_options(fast_float::general, decimal));
-  return error == std::errc{} && std::isfinite(value) ? end : first;
+      digits, last, magnitude, fast_float::parse_options(fast_float::general, decimal));
+  value = std::bit_cast<double>(std::bit_cast<std::uint64_t>(magnitude) | minus << 63);
+  return error == std::errc{} && std::isfinite(magnitude) ? end : first;
 }
 
 /// The same for all of `text`.
