@@ -28,6 +28,7 @@ lamina_sources(lamina_api_tests . graph/layers_test train/arithmetic_test train/
 lamina_sources(lamina_api_tests train checkpoint_test fit_all_test paths_test predictor_test
                scores_test)
 lamina_sources(lamina_api_tests data schema_test table_test)
+lamina_sources(lamina_api_tests cli resume_test)
 lamina_sources(lamina_api_tests support allocations)
 target_link_libraries(lamina_api_tests PRIVATE lamina lamina_test_support)
 add_dependencies(lamina_api_tests lamina_cli)

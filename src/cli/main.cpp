@@ -3,12 +3,14 @@
 #include <new>
 
 #include "commands.h"
+#include "interrupt.h"
 #include "lamina/lamina.h"
 
 namespace {
 
 constexpr int failed = 1;
 constexpr int misused = 2;
+constexpr int signalled = 128;
 
 int complain(const char* message, int status) {
   std::fprintf(stderr, "lamina: %s\n", message);
@@ -42,6 +44,8 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return run(argc, argv);
+  } catch (const lamina::cli::Interrupted& error) {
+    return complain(error.what(), signalled + lamina::cli::interrupt());
   } catch (const std::bad_alloc&) {
     return complain("out of host memory", failed);
   } catch (const std::exception& error) {

@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "common.h"
 #include "inputs.h"
+#include "scorecard.h"
 
 namespace lamina::cli {
 namespace {
@@ -61,13 +62,13 @@ void eval(const PredictSettings& s) {
   const Predictor predictor = predictor_for(model, s.hardware);
   Reader reader(s.tables, s.hardware.device().threads);
   const Dataset data = reader.rows_for(model, model.loss().value_or(MSE{}), s.source, "--labels");
-  const Metrics metrics = predictor.evaluate(data);
+  const Scorecard card(model, predictor, data);
   reader.notes.print();
   fmt::print(stderr, "device   {}\n", describe(*predictor.placement()));
   if (s.json) {
-    print(to_json(metrics));
+    print(card.json());
   } else {
-    fmt::print("{}\n", describe(metrics));
+    fmt::print("{}\n{}", card.line(), card.confusion());
   }
 }
 

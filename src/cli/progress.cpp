@@ -21,8 +21,8 @@ void ProgressBar::show(const Progress& progress) {
   if (now - last_drawn_ < pause) return;
 
   const double within = static_cast<double>(progress.batch) / static_cast<double>(progress.batches);
-  const double done =
-      (static_cast<double>(progress.epoch - 1) + within) / static_cast<double>(epochs_);
+  const double done = (static_cast<double>(progress.epoch - 1 - skipped_) + within) /
+                      static_cast<double>(epochs_ - skipped_);
   const double elapsed = std::chrono::duration<double>(now - started_).count();
   fmt::print(stderr, "\r[{:<{}}] {:3.0f}%  epoch {}  {:.0f} s left\033[K",
              std::string(static_cast<std::size_t>(done * width), '#'), width, 100 * done,
@@ -32,7 +32,7 @@ void ProgressBar::show(const Progress& progress) {
 }
 
 void ProgressBar::show(std::span<const Epoch> finished) {
-  while (shown_ < finished.size()) show(finished[shown_++]);
+  while (shown_ < std::ssize(finished)) show(finished[shown_++]);
 }
 
 void ProgressBar::show(const Epoch& epoch) {

@@ -16,6 +16,8 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { erase(); }
 
+  /// For a fit that is resumed.
+  void start_after(Index epochs) { shown_ = skipped_ = epochs; }
   void show(const Progress& progress);
   void show(std::span<const Epoch> finished);
 
@@ -26,7 +28,8 @@ class ProgressBar {
   void erase();
 
   Index epochs_;
-  std::size_t shown_ = 0;
+  Index skipped_ = 0;
+  Index shown_ = 0;
   bool on_terminal_;
   bool drawn_ = false;
   Clock::time_point started_ = Clock::now();

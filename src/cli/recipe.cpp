@@ -70,14 +70,14 @@ void NetworkOptions::declare(CLI::App& app) {
   const std::string group = "Network";
   app.add_option("--layers", layers,
                  "Widths, activations, dropout:RATE, layernorm, batchnorm, residual:SPAN;\n"
-                 "out is as wide as the target needs [256,relu,out]")
+                 "out is as wide as the target needs [by the size of the data]")
       ->group(group);
   app.add_option("--initializer", initializer,
                  "pytorch, kaiming, xavier or normal:DEVIATION [pytorch]")
       ->group(group);
 }
 
-Model NetworkOptions::build(Index inputs, Index outputs, std::uint64_t seed) const {
+Model NetworkOptions::build(Index inputs, Index outputs, std::uint64_t seed, Index rows) const {
   using enum Initializer::Scheme;
   const Choice choice(initializer, "--initializer");
   Initializer start = {
@@ -89,7 +89,9 @@ Model NetworkOptions::build(Index inputs, Index outputs, std::uint64_t seed) con
   } else {
     choice.fill();
   }
-  return sequential(inputs, parse_layers(layers, outputs), start);
+  return sequential(inputs,
+                    layers.empty() ? default_layers(rows, outputs) : parse_layers(layers, outputs),
+                    start);
 }
 
 void LossOptions::declare(CLI::App& app) {
@@ -127,7 +129,9 @@ Loss LossOptions::build(const Loss& otherwise) const {
 
 void OptimizerOptions::declare(CLI::App& app) {
   const std::string group = "Optimizer (PyTorch's meanings and defaults)";
-  app.add_option("--optimizer", name, "sgd, adam, adamw or rmsprop [adam]")->group(group);
+  app.add_option("--optimizer", name,
+                 "sgd, adam, adamw or rmsprop [the recipe's adamw; with --init, adam]")
+      ->group(group);
   add_number<double>(app, "--lr", lr, "The learning rate")->group(group);
   add_number<double>(app, "--momentum", momentum, "For sgd and rmsprop")->group(group);
   app.add_flag("--nesterov", nesterov, "For sgd with momentum")->group(group);
@@ -138,11 +142,14 @@ void OptimizerOptions::declare(CLI::App& app) {
   app.add_flag("--decoupled", decoupled, "For sgd and rmsprop: decay as adamw does")->group(group);
 }
 
-Optimizer OptimizerOptions::build() const {
-  const Choice choice(name, "--optimizer");
-  auto optimizer = choice.among<Optimizer>(
-      {{"sgd", SGD{}}, {"adam", Adam{}}, {"adamw", AdamW{}}, {"rmsprop", RMSprop{}}});
-  choice.fill();
+Optimizer OptimizerOptions::build(const Optimizer& otherwise) const {
+  Optimizer optimizer = otherwise;
+  if (!name.empty()) {
+    const Choice choice(name, "--optimizer");
+    optimizer = choice.among<Optimizer>(
+        {{"sgd", SGD{}}, {"adam", Adam{}}, {"adamw", AdamW{}}, {"rmsprop", RMSprop{}}});
+    choice.fill();
+  }
   Unused options = {{"--momentum", momentum.has_value()}, {"--nesterov", nesterov},
                     {"--betas", !betas.empty()},          {"--alpha", alpha.has_value()},
                     {"--eps", eps.has_value()},           {"--decoupled", decoupled}};
@@ -167,7 +174,7 @@ Optimizer OptimizerOptions::build() const {
     }
   };
   std::visit(configure, optimizer);
-  options.refuse_any(name);
+  options.refuse_any(name.empty() ? "the default optimizer; name one with --optimizer" : name);
   return optimizer;
 }
 

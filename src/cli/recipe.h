@@ -11,12 +11,12 @@
 namespace lamina::cli {
 
 struct NetworkOptions {
-  std::string layers = "256,relu,out";
+  std::string layers;
   std::string initializer = "pytorch";
 
   void declare(CLI::App& app);
-  /// `outputs` is the width of `out`.
-  [[nodiscard]] Model build(Index inputs, Index outputs, std::uint64_t seed) const;
+  /// `outputs` is the width of `out`. With no layers given, the count of training rows picks them.
+  [[nodiscard]] Model build(Index inputs, Index outputs, std::uint64_t seed, Index rows = 0) const;
 };
 
 struct LossOptions {
@@ -32,7 +32,7 @@ struct LossOptions {
 };
 
 struct OptimizerOptions {
-  std::string name = "adam";
+  std::string name;
   std::optional<double> lr;
   std::optional<double> momentum;
   std::optional<double> alpha;
@@ -43,7 +43,8 @@ struct OptimizerOptions {
   bool decoupled = false;
 
   void declare(CLI::App& app);
-  [[nodiscard]] Optimizer build() const;
+  /// `otherwise` is for when no optimizer was named.
+  [[nodiscard]] Optimizer build(const Optimizer& otherwise = Adam{}) const;
 };
 
 Schedule parse_schedule(const std::string& text);

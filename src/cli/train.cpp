@@ -5,8 +5,11 @@
 #include "columns.h"
 #include "commands.h"
 #include "common.h"
+#include "interrupt.h"
 #include "progress.h"
 #include "recipe.h"
+#include "run_options.h"
+#include "scorecard.h"
 #include "training_data.h"
 
 namespace lamina::cli {
@@ -19,15 +22,7 @@ struct TrainSettings {
   std::string init, freeze;
   LossOptions loss;
   OptimizerOptions optimizer;
-  double clip_norm = 0;
-  std::string schedule = "constant";
-  Index warmup = 0;
-
-  Index epochs = 100;
-  std::string batch_size = "256";
-  std::optional<Index> patience;
-  bool no_shuffle = false;
-  std::uint64_t seed = 0;
+  RunOptions run;
 
   Hardware hardware;
   std::string out;
@@ -46,43 +41,43 @@ void declare_train(CLI::App& app, TrainSettings& s) {
   s.loss.declare(app);
   s.optimizer.declare(app);
 
-  const std::string run = "The run";
-  add_number<Index>(app, "--epochs", s.epochs, "The most passes over the data [100]")->group(run);
-  app.add_option("--batch-size", s.batch_size, "Rows in a step, or all [256]")->group(run);
-  add_number<Index>(app, "--patience", s.patience,
-                    "Stop after this many epochs with no better validation loss, and keep\n"
-                    "the best; 0 keeps the last [a tenth of the epochs, at least 10]")
-      ->group(run);
-  app.add_option("--schedule", s.schedule,
-                 "constant, step:EPOCHS:FACTOR, cosine:FLOOR or\nplateau:PATIENCE:FACTOR:THRESHOLD "
-                 "[constant]")
-      ->group(run);
-  add_number<Index>(app, "--warmup", s.warmup, "Steps over which the rate climbs [0]")->group(run);
-  add_number<double>(app, "--clip-norm", s.clip_norm, "Clip gradients to this global norm")
-      ->group(run);
-  app.add_flag("--no-shuffle", s.no_shuffle, "Take the rows in the file's order")->group(run);
-  add_number<std::uint64_t>(app, "--seed", s.seed, "For weights, split, shuffles and dropout [0]")
-      ->group(run);
-
+  s.run.declare(app);
   s.hardware.declare(app);
   app.add_option("--out", s.out, "Save the model here, as safetensors")->type_name("FILE");
   add_json_flag(app, s.json);
 }
 
-FitOptions fit_options(const TrainSettings& s) {
-  const std::string size = simplified(s.batch_size);
-  const Index batch_size =
-      size == "all" ? FitOptions::all_rows : number<Index>(size, "--batch-size");
-  if (size != "all" && batch_size < 1)
-    refuse("--batch-size must be at least 1, or all, not {}", size);
-  if (s.epochs < 1) refuse("--epochs must be at least 1, not {}", s.epochs);
+/// Refuses all that can be refused before the data is read.
+void check_options(const TrainSettings& s) {
+  static_cast<void>(s.run.over(s.run.plain(), s.data.validates()));
+  static_cast<void>(s.optimizer.build());
+  std::vector<std::string> inputs = s.data.paths();
+  if (!s.out.empty()) check_writable(s.out, inputs);
+  if (s.run.checkpoint.empty()) return;
+  inputs.push_back(s.init);
+  check_writable(s.run.checkpoint, inputs);
+  namespace fs = std::filesystem;
+  if (!s.out.empty() && fs::weakly_canonical(fs::absolute(s.out)) ==
+                            fs::weakly_canonical(fs::absolute(s.run.checkpoint)))
+    refuse("--out and --checkpoint need a file each");
+}
+
+struct Method {
+  Loss loss;
+  Optimizer optimizer;
+  FitOptions fit;
+};
+
+/// The default recipe's rate would undo starting weights, so they go without it.
+Method choose_method(const TrainSettings& s, const Model& model, Loss loss, Index rows) {
   const bool validates = s.data.validates();
-  return {.epochs = s.epochs,
-          .batch_size = batch_size,
-          .shuffle = !s.no_shuffle,
-          .patience = s.patience.value_or(validates ? std::max<Index>(10, s.epochs / 10) : 0),
-          .schedule = parse_schedule(s.schedule),
-          .warmup_steps = s.warmup};
+  if (!s.optimizer.name.empty() || !s.init.empty())
+    return {loss, s.optimizer.build(), s.run.over(s.run.plain(), validates)};
+  auto* entropy = std::get_if<CrossEntropy>(&loss);
+  if (entropy != nullptr && s.loss.name.empty() && !s.loss.label_smoothing)
+    entropy->label_smoothing = default_cross_entropy(model.outputs()).label_smoothing;
+  const Regimen usual = default_regimen(model, rows, s.run.batch_rows(), s.run.epochs);
+  return {loss, s.optimizer.build(usual.optimizer), s.run.over(usual.fit, validates)};
 }
 
 void warn_of_squashed_logits(const Model& model, const Loss& loss) {
@@ -94,8 +89,11 @@ void warn_of_squashed_logits(const Model& model, const Loss& loss) {
 
 History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, FitOptions options) {
   ProgressBar bar(options.epochs);
+  bool has_begun = false;
+  catch_interrupts();
+  options.should_stop = [] { return interrupt() != 0; };
   options.on_progress = [&](const Progress& progress) {
-    if (progress.epoch == 1 && progress.batch == 0) {
+    if (!std::exchange(has_begun, true)) {
       fmt::print(stderr, "data     {} rows of {} features{}\n", train.rows(), model.inputs(),
                  options.validation
                      ? fmt::format(", and {} to validate", options.validation->rows())
@@ -104,22 +102,41 @@ History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, F
                  name(*model.loss()), model.parameter_count(),
                  scales_features(model) ? "; standardised data" : "");
       fmt::print(stderr, "device   {}\n", describe(*trainer.placement()));
+      fmt::print(stderr, "run      up to {} epochs of {} batches\n", progress.epochs,
+                 progress.batches);
+      if (options.checkpoints && options.checkpoints->resume) {
+        fmt::print(stderr, "resume   {}\n",
+                   progress.epoch == 1 ? "there is no checkpoint yet, so from the start"
+                                       : fmt::format("after epoch {}", progress.epoch - 1));
+      }
+      bar.start_after(progress.epoch - 1);
     }
     bar.show(progress);
   };
   History history = trainer.fit(train, options);
-  bar.show(history.epochs);
+  if (has_begun) bar.show(history.epochs);
   return history;
 }
 
-using Scores = std::vector<std::pair<std::string, Metrics>>;
+using Scores = std::vector<std::pair<std::string, Scorecard>>;
+
+Scores score(const Model& model, const TrainingData& data, const PredictorOptions& where) {
+  const Predictor predictor(model, where);
+  Scores scores = {{"train", {model, predictor, data.train()}}};
+  if (data.validation()) scores.push_back({"validation", {model, predictor, *data.validation()}});
+  if (data.test()) scores.push_back({"test", {model, predictor, *data.test()}});
+  return scores;
+}
 
 void report_json(const Placement& placement, const History& history, const Scores& scores) {
   Json result = to_json(placement);
   result["steps"] = history.steps;
   result["train_seconds"] = history.seconds;
   result["kept_epoch"] = history.kept_epoch;
-  for (const auto& [part, metrics] : scores) result[part] = to_json(metrics);
+  result["resumed_epochs"] = history.resumed_epochs;
+  result["stopped"] = history.stopped;
+  for (const auto& [part, card] : scores) result[part] = card.json();
+  result["history"] = Json::array();
   for (const Epoch& epoch : history.epochs) {
     Json entry = {{"epoch", epoch.number}, {"rate", epoch.rate}, {"seconds", epoch.seconds}};
     entry.update(to_json(epoch.train));
@@ -132,40 +149,37 @@ void report_json(const Placement& placement, const History& history, const Score
 void report_text(const History& history, const Scores& scores, const std::string& out) {
   fmt::print("{} steps in {:.2f} s; kept epoch {} of {}\n", history.steps, history.seconds,
              history.kept_epoch, history.epochs.size());
-  for (const auto& [part, metrics] : scores) fmt::print("{:<12}{}\n", part, describe(metrics));
+  for (const auto& [part, card] : scores) fmt::print("{:<12}{}\n", part, card.line());
+  fmt::print("{}", scores.back().second.confusion());
   if (!out.empty()) fmt::print("{:<12}{}\n", "saved", out);
 }
 
 void train(const TrainSettings& s) {
-  // All that can be refused without the data comes before reading it.
-  FitOptions options = fit_options(s);
-  const Optimizer optimizer = s.optimizer.build();
+  check_options(s);
   const TrainerOptions trainer_options = {
-      s.hardware.device(), s.hardware.precision(),
-      s.hardware.path(),   s.seed,
-      s.clip_norm,         numbers<Index>(s.freeze, "--freeze")};
-  if (!s.out.empty()) check_writable(s.out, s.data.paths());
+      s.hardware.device(), s.hardware.precision(), s.hardware.path(),
+      s.run.seed,          s.run.clip_norm,        numbers<Index>(s.freeze, "--freeze")};
 
-  TrainingData data(s.data,
-                    {s.loss, s.network.layers, s.init, s.seed, trainer_options.device.threads});
-  const Loss& loss = data.loss();
-  Model model = s.network.build(data.inputs(), data.outputs(), s.seed);
+  TrainingData data(s.data, {s.loss, s.network.layers.empty() ? "out" : s.network.layers, s.init,
+                             s.run.seed, trainer_options.device.threads});
+  const auto rows = static_cast<Index>(
+      std::ceil(static_cast<double>(data.all().rows()) * (1 - s.data.held_out_share())));
+  Model model = s.network.build(data.inputs(), data.outputs(), s.run.seed, rows);
   if (!s.init.empty()) model.load_tensors(s.init);
-  Trainer trainer(model, loss, optimizer, trainer_options);
+  Method method = choose_method(s, model, data.loss(), rows);
+  Trainer trainer(model, method.loss, method.optimizer, trainer_options);
   data.prepare(model, trainer);
-  const DataView rows = data.train();
-  options.validation = data.validation();
+  method.fit.validation = data.validation();
 
-  warn_of_squashed_logits(model, loss);
-  const History history = fit_aloud(trainer, model, rows, options);
-  Scores scores = {{"train", trainer.evaluate(rows)}};
-  if (!std::isfinite(scores.front().second.loss)) {
+  warn_of_squashed_logits(model, method.loss);
+  const History history = fit_aloud(trainer, model, data.train(), method.fit);
+  const Scores scores = score(
+      model, data, {trainer.placement()->device, trainer_options.precision, trainer_options.path});
+  if (!std::isfinite(scores.front().second.loss())) {
     throw Error(ErrorKind::diverged, fmt::format("training diverged in the last step of epoch {}; "
                                                  "most likely the learning rate is too high",
                                                  history.kept_epoch));
   }
-  if (options.validation) scores.emplace_back("validation", trainer.evaluate(*options.validation));
-  if (data.test()) scores.emplace_back("test", trainer.evaluate(*data.test()));
   if (!s.out.empty()) model.save(s.out);
 
   if (s.json) {
@@ -173,6 +187,7 @@ void train(const TrainSettings& s) {
   } else {
     report_text(history, scores, s.out);
   }
+  if (history.stopped) throw Interrupted();
 }
 
 }  // namespace

@@ -79,7 +79,7 @@ TEST_F(Tables, LabelsStayTextInTheAnswers) {
 }
 
 TEST_F(Tables, TwoClassesMayShareOneOutput) {
-  EXPECT_THAT(train("t.csv --target y --layers 1").err, HasSubstr("bce loss"));
+  EXPECT_THAT(train("t.csv --target y --layers 1 --optimizer adam").err, HasSubstr("bce loss"));
   EXPECT_EQ(predict("a,b\n2.5,v\n").out, "prediction\ndog\n");
   EXPECT_THAT(predict("a,b\n2.5,v\n", "--proba").out, StartsWith("probability_dog\n0.9"));
 }

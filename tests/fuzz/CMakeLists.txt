@@ -12,7 +12,7 @@ if(LAMINA_FUZZ)
   endforeach()
 endif()
 
-foreach(parser arrays layers safetensors)
+foreach(parser arrays layers safetensors table)
   if(LAMINA_FUZZ)
     add_executable(fuzz_${parser} ${parser}.cpp)
     target_link_libraries(fuzz_${parser} PRIVATE lamina_files -fsanitize=fuzzer)
