@@ -23,7 +23,7 @@ TEST(Predictor, SmallAndLargeBatchesOfAnyModelEqualTheReference) {
     const Model model = scaled_model(13, layers);
     const Predictor fast(model, {.device = test_cpu(), .loss = CrossEntropy{}});
     const Predictor slow(model, {.device = Device::reference(), .loss = CrossEntropy{}});
-    for (const Index rows : {1, 2, 5, 49, 300}) {
+    for (const Index rows : {1, 2, 5, 49, model.parameter_count() < 10'000 ? 2101 : 300}) {
       const Matrix wider = noise(rows, 15);
       const MatrixView x = {wider.data() + 1, rows, 13, 15};
       EXPECT_THAT(values_of(fast.outputs(x)), Near(values_of(slow.outputs(x)), 1e-5f)) << layers;

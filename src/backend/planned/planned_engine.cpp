@@ -170,7 +170,23 @@ Totals PlannedEngine::score(const DataView& data) {
   return state_.take(state_.addresses().scoring_totals);
 }
 
+// A fused batch needs no more memory for having more rows, so on the host it can take them all, and
+// write where the caller wants them.
+bool PlannedEngine::predict_in_place(MatrixView features, Task task, float* outputs) {
+  constexpr Index rows_that_repay_planning = 2048;
+  const Request request = {task, features.rows};
+  if (executor_->capabilities().memory != Memory::host || request.rows < rows_that_repay_planning ||
+      !choose_fused(request).taken)
+    return false;
+  Program program = plan_in(nullptr, request);
+  std::get<FusedInference>(program.ops.front()).result.data = outputs;
+  point_at({features});
+  executor_->compile(program.ops, 1)->run(1);
+  return true;
+}
+
 void PlannedEngine::predict(MatrixView features, Task task, float* outputs) {
+  if (predict_in_place(features, task, outputs)) return;
   infer({features}, task, [&](Index first, const View& result) {
     executor_->read(outputs + first * result.cols, result.data, result.bytes());
   });

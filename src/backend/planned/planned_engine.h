@@ -60,6 +60,7 @@ class PlannedEngine final : public Engine {
   [[nodiscard]] Index inference_rows() const;
   void make_room(std::initializer_list<Request> requests);
   Compiled& compiled(const Request& request, Index repeats);
+  bool predict_in_place(MatrixView features, Task task, float* outputs);
   /// Runs a task over the data in order, and calls `done` after queueing each batch.
   void infer(const DataView& data, Task task,
              const std::function<void(Index first, const View& result)>& done);

@@ -35,12 +35,12 @@ bool keeps_slopes(const Link& link, bool is_last) {
          (kind != ActivationKind::identity && (kind != ActivationKind::relu || is_last));
 }
 
-/// As many as keep a tile's lines in the first-level cache, but enough to repay each kernel's
-/// start.
+/// As many as keep a tile well within the second-level cache. Smaller ones would stay in the first,
+/// but lose more at the start of each kernel.
 Index rows_per_tile(Index lines, Index batch_rows, Index lanes) {
-  constexpr Index cache_floats = 6144;
+  constexpr Index cache_floats = 32768;
   const Index grain = 4 * lanes;
-  const Index most = std::clamp<Index>(cache_floats / lines / grain * grain, 64, 256);
+  const Index most = std::clamp<Index>(cache_floats / lines / grain * grain, 64, Order::most);
   const Index even = round_up(ceil_div(batch_rows, ceil_div(batch_rows, most)), grain);
   return std::min(even, round_up(batch_rows, lanes));
 }

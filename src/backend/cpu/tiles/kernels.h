@@ -136,7 +136,7 @@ void write_results(const Results& op);
 
 /// Finds the rows of a selection at `count` shuffled positions.
 struct Order {
-  static constexpr Index most = 512;
+  static constexpr Index most = 1024;
 
   const Selection& selection;
   const Shuffle& shuffle;
