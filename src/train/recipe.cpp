@@ -10,9 +10,15 @@
 #include "train/itinerary.h"
 
 namespace lamina {
+namespace {
+
+constexpr Index few_rows = 1000;
+
+}  // namespace
 
 std::vector<Layer> default_layers(Index rows, Index outputs) {
-  if (rows < 1000) return {Linear{128}, ReLU{}, Linear{outputs}};
+  if (rows < few_rows)
+    return {Linear{128}, ReLU{}, Dropout{0.2f}, Linear{64}, ReLU{}, Linear{outputs}};
   return {Linear{128}, ELU(), Dropout{0.1f}, Linear{64}, ELU(), Linear{outputs}};
 }
 
@@ -40,7 +46,8 @@ Regimen default_regimen(const Model& model, Index rows, std::optional<Index> bat
   fit.warmup_steps = std::min<Index>(2 * batches, 50);
 
   // Adam moves each weight by about the rate, which moves a unit more the more inputs it has.
-  const double rate = std::min(0.01, 0.1 / std::sqrt(static_cast<double>(graph.widest())));
+  const double move = rows < few_rows ? 0.035 : 0.1;
+  const double rate = std::min(0.01, move / std::sqrt(static_cast<double>(graph.widest())));
   const double decay = std::min(1.0, 0.3 * std::sqrt(1000 / static_cast<double>(rows)));
   return {{.lr = rate, .beta2 = 0.99, .weight_decay = decay}, fit};
 }
