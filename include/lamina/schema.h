@@ -83,6 +83,12 @@ struct LAMINA_API Schema {
   bool separate_targets = false;
   /// Whether texts that differ only in letter case, Unicode form or a final period are different.
   bool exact_text = false;
+  /// How its table was written: the extra spellings of a gap, and whether points parted thousands.
+  std::vector<std::string> missing = {};
+  bool grouping_points = false;
+
+  /// `options`, with all that a later table must be read by added to them.
+  [[nodiscard]] TableOptions table_options(TableOptions options = {}) const;
 
   [[nodiscard]] Index inputs() const;
   /// The number of classes, or of target columns.

@@ -34,6 +34,10 @@ struct TableOptions {
   /// Spellings of a gap beyond the usual ones, such as "-999".
   std::vector<std::string> missing = {};
   int threads = 0;  ///< 0: all that the process may use.
+  /// Words that are known to be data, and so are no header and no row of totals.
+  std::vector<std::string> values = {};
+  /// Whether 1.234 is refused where nothing shows the decimal mark, as 1,234 always is.
+  bool doubts_points = false;
 };
 
 struct TableState;

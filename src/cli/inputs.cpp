@@ -92,8 +92,8 @@ Matrix Reader::array_for(const Model& model, const std::string& path) {
 Table Reader::table_for(const Schema& schema, const Source& source) {
   options_.targets = source.targets.empty() ? names_of(schema.targets) : source.targets;
   if (!source.labels.empty()) options_.targets.clear();
-  options_.names = names_of(schema.features);
-  Table table = read_table(source.data, options_);
+  options_.names.clear();
+  Table table = read_table(source.data, schema.table_options(options_));
   notes.add(source.data, table.remarks());
   return table;
 }

@@ -47,6 +47,9 @@ class Reader {
   Dataset rows_for(const Model& model, const Loss& loss, const Source& source,
                    std::string_view labels_option);
 
+  /// Reads all that follows as the schema's own table was read.
+  void follow(const Schema& schema) { options_ = schema.table_options(options_); }
+
   Notes notes;
 
  private:

@@ -33,6 +33,8 @@ void catch_interrupts() {
   action.sa_handler = note_signal;
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  // Ctrl-C also ends a program such as tee, and the model must outlive that.
+  std::signal(SIGPIPE, SIG_IGN);
 }
 
 int interrupt() { return noted_signal; }

@@ -8,6 +8,15 @@
 #include "common.h"
 
 namespace lamina::cli {
+namespace {
+
+/// Progress that nobody reads is no reason to stop training.
+template <class... Args>
+void say(fmt::format_string<Args...> text, Args&&... args) {
+  std::fputs(fmt::format(text, std::forward<Args>(args)...).c_str(), stderr);
+}
+
+}  // namespace
 
 ProgressBar::ProgressBar(Index epochs)
     : epochs_(epochs), on_terminal_(isatty(STDERR_FILENO) != 0) {}
@@ -24,9 +33,9 @@ void ProgressBar::show(const Progress& progress) {
   const double done = (static_cast<double>(progress.epoch - 1 - skipped_) + within) /
                       static_cast<double>(epochs_ - skipped_);
   const double elapsed = std::chrono::duration<double>(now - started_).count();
-  fmt::print(stderr, "\r[{:<{}}] {:3.0f}%  epoch {}  {:.0f} s left\033[K",
-             std::string(static_cast<std::size_t>(done * width), '#'), width, 100 * done,
-             progress.epoch, elapsed * (1 - done) / done);
+  say("\r[{:<{}}] {:3.0f}%  epoch {}  {:.0f} s left\033[K",
+      std::string(static_cast<std::size_t>(done * width), '#'), width, 100 * done, progress.epoch,
+      elapsed * (1 - done) / done);
   drawn_ = true;
   last_drawn_ = now;
 }
@@ -40,10 +49,9 @@ void ProgressBar::show(const Epoch& epoch) {
   const Index every = (epochs_ + most_lines - 1) / most_lines;
   if (epoch.number % every != 0 && epoch.number != 1 && epoch.number != epochs_) return;
   erase();
-  fmt::print(stderr, "epoch {:>{}}/{}  {}{}  {:.2f} s\n", epoch.number,
-             std::to_string(epochs_).size(), epochs_, describe(epoch.train),
-             epoch.validation ? "  | validation " + describe(*epoch.validation) : "",
-             epoch.seconds);
+  say("epoch {:>{}}/{}  {}{}  {:.2f} s\n", epoch.number, std::to_string(epochs_).size(), epochs_,
+      describe(epoch.train),
+      epoch.validation ? "  | validation " + describe(*epoch.validation) : "", epoch.seconds);
 }
 
 void ProgressBar::erase() {

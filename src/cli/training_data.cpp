@@ -20,6 +20,21 @@ std::optional<Model> model_in(const std::string& path) {
   }
 }
 
+/// Starting weights that bring a schema have settled the columns.
+void check_against(const Schema& schema, const DataOptions& options) {
+  const auto is_feature = [&](const std::string& name) {
+    return std::ranges::any_of(schema.features, [&](const Column& feature) {
+      return feature.name.empty() ? std::to_string(feature.position) == name : feature.name == name;
+    });
+  };
+  for (const auto* names : {&options.columns.ignore, &options.train.targets}) {
+    for (const std::string& name : *names) {
+      if (is_feature(name) && (names == &options.columns.ignore || options.train.labels.empty()))
+        refuse("the model given to --init has '{}' as a feature, so it must stay one", name);
+    }
+  }
+}
+
 }  // namespace
 
 void DataOptions::declare(CLI::App& app) {
@@ -80,6 +95,10 @@ TrainingData::TrainingData(DataOptions options, DataNeeds needs)
     refuse("name the column to predict with --target, or a file of targets with --labels");
   if (std::ranges::count(options_.paths(), "-") > 1) refuse("only one file can be standard input");
   if (!needs_.init.empty() && options_.scale.empty()) before_ = model_in(needs_.init);
+  if (inherits_schema()) {
+    check_against(*before_->schema(), options_);
+    reader_.follow(*before_->schema());
+  }
 
   std::optional<FileContents> labels;
   if (!source.labels.empty())

@@ -61,6 +61,8 @@ json schema_to_json(const Schema& schema) {
                  {"table_columns", schema.table_columns},
                  {"separate_targets", schema.separate_targets},
                  {"exact_text", schema.exact_text}};
+  if (!schema.missing.empty()) result["missing"] = schema.missing;
+  if (schema.grouping_points) result["grouping_points"] = true;
   for (const Column& column : schema.features) result["features"].push_back(column_to_json(column));
   for (const Column& column : schema.targets) result["targets"].push_back(column_to_json(column));
   return result;
@@ -69,7 +71,9 @@ json schema_to_json(const Schema& schema) {
 Schema schema_from_json(const json& source) {
   Schema schema = {.table_columns = source.at("table_columns"),
                    .separate_targets = source.at("separate_targets"),
-                   .exact_text = source.at("exact_text")};
+                   .exact_text = source.at("exact_text"),
+                   .missing = source.value("missing", std::vector<std::string>()),
+                   .grouping_points = source.value("grouping_points", false)};
   for (const json& column : source.at("features"))
     schema.features.push_back(column_from_json(column));
   for (const json& column : source.at("targets"))

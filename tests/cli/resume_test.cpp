@@ -65,6 +65,12 @@ TEST_F(Resume, CtrlCKeepsTheBestModelAndACheckpoint) {
       epochs);
 }
 
+TEST_F(Resume, AReaderOfTheProgressThatGoesAwayLosesNoModel) {
+  write_file(folder / "pipe", R"("$@" 2>&1 | sed /^run/q)");
+  EXPECT_EQ(train("--epochs 2000 --patience 0 --out m", "sh pipe").status, 0);
+  EXPECT_EQ(folder.run("info m").status, 0);
+}
+
 TEST_F(Resume, TwoHundredKillsTearNoFileAndChangeNoBit) {
   const std::string options = "--layers 64,relu,dropout:0.1,out --patience 1000 --epochs 40 ";
   const std::string again = options + "--checkpoint c --checkpoint-seconds 0 --resume --out m";

@@ -78,6 +78,38 @@ TEST_F(Tables, LabelsStayTextInTheAnswers) {
   EXPECT_EQ(answers_for("=1+1", R"("a, ""b""")"), "prediction\n'=1+1\n\"a, \"\"b\"\"\"\n");
 }
 
+TEST_F(Tables, TheModelRemembersHowItsTableWasWritten) {
+  put("t.csv", "km\tage\ty\n" + repeated("12.500\t-999\t120,5\n8.000\t3\t80,5\n1.000\t5\t9\n", 10));
+  EXPECT_EQ(train("t.csv --target y --missing -999 --task regression").status, 0);
+  EXPECT_EQ(predict("km,age\n900,-999\n").out, predict("km,age\n900,\n").out);
+  EXPECT_THAT(predict("km\tage\n12.500\t3\n"), IsRefused("line 2", "--decimal"));
+  EXPECT_THAT(train("t.csv --target y --init m --ignore age"), IsRefused("'age' as a feature"));
+}
+
+TEST_F(Tables, FootersAndRepeatedHeadersAreNoData) {
+  const auto clean = train("t.csv --target y").json()["train"];
+  const std::string text = read_file(folder / "t.csv");
+  for (const char* footer : {"Total pets,80,,cat\nAverage,2,,cat\nSource: a vet,,,\n",
+                             "Source: a vet,,,\n", "id,a,b,y\n"}) {
+    put("t.csv", text + footer);
+    EXPECT_EQ(train("t.csv --target y").json()["train"], clean) << footer;
+  }
+}
+
+TEST_F(Tables, WhatCouldBeMisreadIsRefused) {
+  put("t.csv", "share,y\n" + repeated("40%,a\n60%,b\n0,a\n", 10));
+  EXPECT_EQ(train("t.csv --target y").status, 0);
+  EXPECT_THAT(predict("share\n0.4\n"), IsRefused("line 2", "in %"));
+
+  put("t.csv", "t,T,y\n" + repeated("1,2,a\n2,1,b\n", 10));
+  EXPECT_EQ(train("t.csv --target y").status, 0);
+  EXPECT_THAT(predict("t\n5\n"), IsRefused("no column 'T'"));
+
+  put("x.csv", "id,a\n1,5\n2,6\n3,8\n");
+  put("y.csv", "id,y\n3,0.5\n2,0.6\n1,0.8\n");
+  EXPECT_THAT(train("x.csv --labels y.csv --validation 0"), IsRefused("line 2", "sort both"));
+}
+
 TEST_F(Tables, TwoClassesMayShareOneOutput) {
   EXPECT_THAT(train("t.csv --target y --layers 1 --optimizer adam").err, HasSubstr("bce loss"));
   EXPECT_EQ(predict("a,b\n2.5,v\n").out, "prediction\ndog\n");

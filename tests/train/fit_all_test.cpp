@@ -180,6 +180,28 @@ TEST_P(FitAll, RefusesABadCandidateBeforeAnyTrains) {
               FailsWith(ErrorKind::invalid_argument, "row 7"));
 }
 
+TEST(Folds, ShareNothingThoughEachModelCouldMemoriseEveryRow) {
+  constexpr Index rows = 200;
+  const Dataset coins = {noise(rows, 20), largest_feature(rows, 2, 2, 7).targets};
+  std::array<std::vector<Index>, 5> train;
+  std::array<std::vector<Index>, 5> validation;
+  std::vector<Candidate> folds;
+  for (Index fold = 0; fold < 5; ++fold) {
+    for (Index row = 0; row < rows; ++row)
+      (row % 5 == fold ? validation : train).at(fold).push_back(row);
+    folds.push_back({.model = sequential(20, parse_layers("64,relu,2")),
+                     .loss = CrossEntropy{},
+                     .optimizer = Adam{0.02},
+                     .fit = {.epochs = 150},
+                     .train_rows = train.at(fold),
+                     .validation_rows = validation.at(fold)});
+  }
+  for (const FitResult& fold : fit_all(folds, coins, {test_cpu()})) {
+    EXPECT_EQ(fold.history.epochs.back().train.accuracy, 1);
+    EXPECT_NEAR(*fold.history.epochs.back().validation->accuracy, 0.5, 0.25);
+  }
+}
+
 LAMINA_TEST_ON(FitAll, all_devices());
 
 }  // namespace

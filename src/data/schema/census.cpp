@@ -45,7 +45,9 @@ std::vector<Census> take_census(const TableState& table) {
     census.numbers = plain[col];
     count_texts(table.texts[col], census);
     const double start = std::floor(bare_number(table, cells.row(0)[col], col));
-    for (Index row = 0; row < cells.rows() && census.counts_rows; ++row)
+    // The cells after the last number are those of a footer.
+    census.counts_rows = census.numbers > cells.rows() / 2;
+    for (Index row = 0; row < census.numbers && census.counts_rows; ++row)
       census.counts_rows =
           bare_number(table, cells.row(row)[col], col) - start == static_cast<double>(row);
   }

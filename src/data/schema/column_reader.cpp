@@ -1,14 +1,22 @@
 #include "data/schema/column_reader.h"
 
 #include <algorithm>
+#include <array>
 
 namespace lamina::data {
 namespace {
 
 double seconds_in(const Text& text, DateOrder order) {
-  const auto [day_first, month_first] = text.date;
-  if (order == DateOrder::unknown) return day_first == month_first ? day_first : NAN;
+  const auto [day_first, month_first, usually_day_first] = text.date;
+  if (order == DateOrder::unknown)
+    return day_first == month_first || usually_day_first ? day_first : NAN;
   return order == DateOrder::day_first ? day_first : month_first;
+}
+
+/// A bare number among such units could be in them or not: 0.4 beside 40%, or 850 beside 1.2k.
+bool multiplies(std::string_view unit) {
+  constexpr std::array<std::string_view, 8> units = {"%", "‰", "k", "m", "mn", "mio", "b", "bn"};
+  return std::ranges::count(units, unit) > 0;
 }
 
 }  // namespace
@@ -38,6 +46,7 @@ ColumnReader::ColumnReader(const TableState& table, Index position, const Column
     : table_(&table),
       position_(position),
       numeric_(column.kind == Column::Kind::number),
+      takes_bare_(numeric_ && !multiplies(column.unit)),
       column_(&column),
       exact_text_(exact_text) {
   for (Index index = 0; index < std::ssize(column.categories); ++index)
@@ -60,8 +69,9 @@ ColumnReader::ColumnReader(const TableState& table, Index position, const Column
 }
 
 double ColumnReader::number_in(const Text& text) const {
-  const bool fits = text.kind == Text::Kind::number && std::abs(text.value) <= FLT_MAX &&
-                    (text.unit.empty() || text.unit == column_->unit);
+  const bool fits =
+      text.kind == Text::Kind::number && std::abs(text.value) <= FLT_MAX &&
+      (text.unit.empty() ? takes_bare_ || text.value == 0 : text.unit == column_->unit);
   return fits ? text.value : unreadable;
 }
 
@@ -77,6 +87,7 @@ double ColumnReader::read_other(double cell, Index row) {
     if (of_text_[text] == unreadable) refuse(row, fault_of(&table_->texts[position_][text]));
     return of_text_[text];
   }
+  if (numeric_ && cell == 0) return 0;
   if (column_->kind != Column::Kind::category) refuse(row, fault_of(nullptr));
   const auto [known, added] = category_of_number_.try_emplace(cell);
   if (added) known->second = category_of(fmt::to_string(cell));
@@ -93,7 +104,11 @@ std::string ColumnReader::fault_of(const Text* text) const {
       return "has its day and month the other way round from the rest of the column";
     return "could have the day or the month first; pass --dates day-first or --dates month-first";
   }
-  if (text == nullptr || text->is_bare_number()) return "is beyond the range of float32";
+  if (text == nullptr || text->is_bare_number()) {
+    return takes_bare_
+               ? "is beyond the range of float32"
+               : "may or may not be in " + column_->unit + ", as the column is; write it so";
+  }
   if (text->kind == Text::Kind::doubtful)
     return "could hold a decimal mark or part thousands; pass --decimal . or --decimal ,";
   return fmt::format("is not a number{}; correct it, or see --missing, --categorical and --ignore",

@@ -30,7 +30,7 @@ class ColumnReader {
   /// A number, a date's seconds or a category's index, or NaN for a gap. `cells` is that row.
   [[nodiscard]] double read(const double* cells, Index row) {
     const double cell = cells[position_];
-    return numeric_ && std::abs(cell) <= FLT_MAX ? cell : read_other(cell, row);
+    return takes_bare_ && std::abs(cell) <= FLT_MAX ? cell : read_other(cell, row);
   }
 
   [[noreturn]] void refuse(Index row, std::string_view fault) const {
@@ -49,6 +49,7 @@ class ColumnReader {
   const TableState* table_;
   Index position_;
   bool numeric_;
+  bool takes_bare_;  // Numbers with no unit.
   const Column* column_;
   bool exact_text_;
   std::vector<double> of_text_;

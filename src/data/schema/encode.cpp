@@ -159,6 +159,17 @@ std::span<const std::string> Schema::classes() const {
   return targets.front().categories;
 }
 
+TableOptions Schema::table_options(TableOptions options) const {
+  options.missing.insert(options.missing.end(), missing.begin(), missing.end());
+  options.doubts_points = options.doubts_points || grouping_points;
+  for (const Column& feature : features) {
+    if (!feature.name.empty()) options.names.push_back(feature.name);
+    options.values.insert(options.values.end(), feature.categories.begin(),
+                          feature.categories.end());
+  }
+  return options;
+}
+
 std::vector<Index> Schema::labelled_rows(const Labelled& data, Remarks* remarks) const {
   std::vector<data::ColumnReader> readers = data::target_readers(*this, data);
   const TableState& table = TableState::of(data::target_table(data));

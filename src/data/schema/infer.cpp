@@ -22,6 +22,22 @@ constexpr Index few = 20;
 
 bool is_whole(double number) { return number == std::floor(number); }
 
+bool has_short_year(const Text& text) {
+  const auto digit = [](char c, int /*any*/) { return c >= '0' && c <= '9'; };
+  return text.kind == Text::Kind::date && std::ranges::search_n(text.key, 4, 0, digit).empty();
+}
+
+/// Rows are paired by position, so ids that both tables have must agree.
+void check_ids(const TableState& labels, const TableState& features) {
+  const auto col = labels.name(0).empty() ? std::nullopt : features.named(labels.name(0));
+  for (Index row = 0; col && row < labels.cells.rows(); ++row) {
+    if (category_key(labels.spelling(row, 0), false) !=
+        category_key(features.spelling(row, *col), false))
+      labels.refuse_cell(row, 0,
+                         "is not that row's id in " + features.source + "; sort both files alike");
+  }
+}
+
 /// One column under examination.
 class Examiner {
  public:
@@ -82,12 +98,15 @@ class Examiner {
     if (census_.counts_rows && (key.ends_with("id") || unnamed)) return true;
     const bool named_so = std::ranges::count(names, key) > 0 || key.ends_with("_id") ||
                           key.ends_with(" id") || column_.name.ends_with("Id") ||
-                          (unnamed && column_.position == 0);
-    if (!named_so || census_.words.cells > 0) return false;
-    if (census_.counts_rows) return true;
+                          column_.name.ends_with("ID");
+    if (named_so && census_.counts_rows) return true;
+    // A pandas index starts again wherever frames were joined.
+    const bool is_index = unnamed && column_.position == 0;
+    if (!(named_so || is_index) || census_.words.cells > 0) return false;
     const auto counts = count_numbers(table_, column_.position, 10'000);
-    return std::ranges::all_of(
-        counts, [](const auto& count) { return count.second == 1 && is_whole(count.first); });
+    return std::ranges::all_of(counts, [&](const auto& count) {
+      return (is_index || count.second == 1) && is_whole(count.first);
+    });
   }
 
  private:
@@ -99,6 +118,11 @@ class Examiner {
     column_.kind = kind;
     if (kind == Kind::number && has_unit()) column_.unit = census_.unit;
     if (kind == Kind::date) column_.order = shown_order(table_, column_.position);
+    if (kind == Kind::date && std::ranges::any_of(table_.texts[column_.position], has_short_year)) {
+      remarks_.push_back(fmt::format(
+          "warning: years of two digits in {} are taken to come last, and to be from 1969 to 2068",
+          title()));
+    }
     if (kind == Kind::category) column_.categories = list_categories(true);
     return column_;
   }
@@ -216,7 +240,11 @@ std::vector<Column> infer_targets(const Labelled& data, const std::vector<Census
   };
   std::vector<Index> positions = named_targets(data);
   for (Index col = 0; data.labels && data.targets.empty() && col < table.cells.cols(); ++col) {
-    if (col > 0 || table.cells.cols() == 1 || !examiner(col).is_id()) positions.push_back(col);
+    if (col > 0 || table.cells.cols() == 1 || !examiner(col).is_id()) {
+      positions.push_back(col);
+    } else {
+      check_ids(table, TableState::of(data.table));
+    }
   }
   const auto is_categorical = [&](Index col) {
     return !data.labels && positions.size() == 1 &&
@@ -243,7 +271,9 @@ Schema infer_schema(const Labelled& data, const SchemaOptions& options, Remarks*
   const std::vector<data::Census> census = data::take_census(table);
   Schema schema = {.table_columns = data.table.cols(),
                    .separate_targets = data.labels.has_value(),
-                   .exact_text = options.exact_text};
+                   .exact_text = options.exact_text,
+                   .missing = table.missing,
+                   .grouping_points = table.grouping_points};
   schema.targets = data::infer_targets(
       data, data.labels ? data::take_census(TableState::of(*data.labels)) : census, options, said);
 

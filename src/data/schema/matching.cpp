@@ -31,12 +31,14 @@ std::optional<Index> find_by_name(const Column& column, const TableState& table)
 
 std::vector<Index> by_name(std::span<const Column> columns, const TableState& table) {
   std::vector<Index> positions;
+  std::vector<bool> taken(table.cells.cols());  // Names that differ in case could find one column.
   for (const Column& column : columns) {
     const auto position = find_by_name(column, table);
-    if (!position) {
+    if (!position || taken[*position]) {
       fail(ErrorKind::invalid_argument, "{} has no column {}, which the model needs; {}",
            table.source, quoted_excerpt(column.title()), table.list_names());
     }
+    taken[*position] = true;
     positions.push_back(*position);
   }
   return positions;

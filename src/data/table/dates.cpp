@@ -113,10 +113,9 @@ DateReadings day_readings(DateField a, std::string_view mark, DateField b, DateF
   if (a.digits == 4) return either_way(midnight_of(a, b, c));
   if (a.digits == 0) return either_way(midnight_of(c, a, b));
   if (b.digits == 0) return either_way(midnight_of(c, b, a));
-  // Nobody puts the month first with dots, and 1.2.10 is a version.
+  // 1.2.10 is a version.
   if (mark == "." && c.digits == 2 && a.digits + b.digits < 4) return {};
-  if (mark == ".") return either_way(midnight_of(c, b, a));
-  return {midnight_of(c, b, a), midnight_of(c, a, b)};
+  return {midnight_of(c, b, a), midnight_of(c, a, b), mark == "."};
 }
 
 }  // namespace
@@ -138,7 +137,8 @@ std::optional<DateReadings> read_date(std::string_view text) {
       return std::nullopt;
     readings = day_readings(*a, mark, *b, *c);
     const double time = scanner.time();
-    readings = {readings.day_first + time, readings.month_first + time};
+    readings.day_first += time;
+    readings.month_first += time;
   }
   if (std::isnan(readings.day_first) && std::isnan(readings.month_first)) return std::nullopt;
   return readings;

@@ -99,19 +99,23 @@ struct MarkVotes {
 };
 
 /// A column that does not show its decimal mark takes the one that all the others show.
-std::vector<NumberStyle> find_styles(const Sample& sample, Index cols, std::optional<char> given) {
-  if (given) return std::vector(cols, NumberStyle{*given});
+std::vector<NumberStyle> find_styles(const Sample& sample, Index cols,
+                                     const TableOptions& options) {
+  if (options.decimal) return std::vector(cols, NumberStyle{*options.decimal});
   std::vector<MarkVotes> votes(cols);
   for (const SampledRow& row : sample.rows) {
     for (Index col = 0; col < std::min(cols, row.size()); ++col) votes[col].count(row.cells[col]);
   }
-  std::vector<NumberStyle> styles(cols, {.doubts_points = sample.separator == ';'});
+  std::vector<NumberStyle> styles(
+      cols, {.doubts_points = options.doubts_points || sample.separator == ';'});
   std::set<char> shown;
   for (Index col = 0; col < cols; ++col) {
     if (votes[col].points + votes[col].commas == 0) continue;
     styles[col].decimal = votes[col].commas > votes[col].points ? ',' : '.';
     shown.insert(styles[col].decimal);
   }
+  // Where commas part the cells, "1,2" may as well be a list, and proves nothing of other columns.
+  if (sample.separator == ',' && shown.contains(',')) return styles;
   for (NumberStyle& style : styles) {
     if (style.decimal == 0 && shown.size() == 1) style.decimal = *shown.begin();
   }
@@ -136,12 +140,12 @@ class HeaderSearch {
     const std::span above(rows_.begin(), first_data);
     const std::span with_first(rows_.begin(), first_data + (first_data == rows_.end() ? 0 : 1));
     if (const SampledRow* row = with_expected_names(with_first)) return row;
+    if (heads_an_index(*rows_.front())) return rows_.front();
     if (!above.empty()) {
       const SampledRow* fullest =
           std::ranges::max(above, {}, [](auto* row) { return distinct_cells(*row); });
       if (words_among_values(*fullest) > 0) return fullest;
     }
-    if (heads_an_index(*rows_.front())) return rows_.front();
     if (first_data == rows_.end()) return nullptr;
     const bool has_values = std::ranges::max(balance_) > 0;
     return counts_columns(**first_data) || (!has_values && stands_apart(**first_data)) ? *first_data
@@ -188,9 +192,11 @@ class HeaderSearch {
     }
     if (expected.empty()) return nullptr;
     const auto matches = [&](const SampledRow* row) {
-      return std::ranges::count_if(row->cells, [&](const std::string& cell) {
-        return expected.contains(folded(cell).value_or(""));
-      });
+      std::set<std::string> found;
+      for (const std::string& cell : row->cells) {
+        if (const auto key = folded(cell); key && expected.contains(*key)) found.insert(*key);
+      }
+      return std::ssize(found);
     };
     const SampledRow* best = std::ranges::max(rows, {}, matches);
     return 2 * matches(best) >= std::min(std::ssize(expected), cols_) ? best : nullptr;
@@ -230,7 +236,9 @@ class HeaderSearch {
   /// Among nothing but words, a header is the row whose words do not come again.
   [[nodiscard]] bool stands_apart(const SampledRow& row) const {
     Index recurring = 0;
-    for (Index col = 0; col < cols_; ++col) recurring += recurs(row, col) ? 1 : 0;
+    for (Index col = 0; col < cols_; ++col)
+      recurring +=
+          recurs(row, col) || std::ranges::count(options_.values, row.cells[col]) > 0 ? 1 : 0;
     return 2 * recurring < cols_;
   }
 
@@ -313,7 +321,7 @@ TextLayout find_layout(const std::filesystem::path& source, const std::string& h
   layout.body = first.position;
   const bool named = options.header.value_or(found != nullptr);
   const Index cols = named ? std::max(first.extent(), filled) : sample.width;
-  layout.numbers = find_styles(sample, cols, options.decimal);
+  layout.numbers = find_styles(sample, cols, options);
   if (named) {
     layout.names = names_in(source, first, cols);
     RowSplitter splitter(source, head, sample.separator, first.position);

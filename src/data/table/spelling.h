@@ -63,6 +63,7 @@ Quantity split_unit(std::string_view text);
 struct DateReadings {
   double day_first = NAN;
   double month_first = NAN;
+  bool usually_day_first = false;
 };
 std::optional<DateReadings> read_date(std::string_view text);
 

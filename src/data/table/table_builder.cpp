@@ -15,11 +15,13 @@ TableBuilder::TableBuilder(const std::filesystem::path& source, TextLayout layou
       table_(source.string(), layout_.cols()),
       // So narrow a table may be all labels, with or without an index.
       verbatim_(layout_.cols(), static_cast<char>(layout_.cols() <= 2)),
-      known_(layout_.cols()) {
+      known_(layout_.cols()),
+      values_(options.values) {
   for (const NumberStyle style : layout_.numbers) marks_.push_back(style.plain_mark());
   table_.set_names(layout_.names);
   table_.remarks = layout_.remarks;
   table_.dates = options.dates;
+  table_.missing = options.missing;
   for (const std::string& target : options.targets) {
     if (const auto col = table_.named_or_at(target)) verbatim_[*col] = 1;
   }
@@ -40,6 +42,12 @@ void TableBuilder::check_size(const RowSplitter& row) const {
          counted(std::ssize(cells), "cell"), cols);
 }
 
+/// As in files that were joined end to end.
+bool TableBuilder::repeats_header(const RowSplitter& row) const {
+  return layout_.names.size() > 1 && std::isnan(row.numbers().front()) &&
+         std::ranges::equal(layout_.names, row.cells().first(layout_.names.size()));
+}
+
 void TableBuilder::parse(const std::string& text, TextPosition start,
                          const std::vector<char>& verbatim, ParsedChunk& chunk) const {
   chunk.cells.clear();
@@ -55,6 +63,7 @@ void TableBuilder::parse(const std::string& text, TextPosition start,
       continue;
     }
     check_size(row);
+    if (repeats_header(row)) continue;
     chunk.lines.push_back(row.position().line);
     const Index first = std::ssize(chunk.cells);
     const std::span numbers = row.numbers();
@@ -96,6 +105,9 @@ double TableBuilder::cell_for(std::string_view spelling, Index col, Index row, I
     const bool is_gap = text.kind == Text::Kind::gap ||
                         std::ranges::count(missing_keys_, text.key) > 0 ||
                         std::ranges::count(missing_numbers_, text.value) > 0;
+    if (layout_.numbers[col].decimal == ',' && text.kind == Text::Kind::number &&
+        spelling.find('.') != std::string_view::npos)
+      table_.grouping_points = true;
     if (!is_gap && text.is_bare_number() && verbatim_[col] == 0) return text.value;
     known = known_[col].emplace(spelling, is_gap ? gap_cell : text_cell(std::ssize(texts))).first;
     text.first_row = row;
@@ -106,28 +118,47 @@ double TableBuilder::cell_for(std::string_view spelling, Index col, Index row, I
   return known->second;
 }
 
-/// Spreadsheets often end in a row of sums, which starts with a word that no row above has.
-void TableBuilder::drop_totals() {
-  constexpr std::array<std::string_view, 7> words = {"total", "totals",  "total:", "grand total",
-                                                     "sum",   "average", "mean"};
-  const Index last = table_.cells.rows() - 1;
-  const std::span cells(table_.cells.row(last), layout_.cols());
-  const auto first = std::ranges::find_if(
-      cells, [](double cell) { return !std::isnan(cell) || text_in(cell) >= 0; });
-  if (last < 2 || cells.size() == 1 || first == cells.end() || !std::isnan(*first)) return;
-  const Index word_col = first - cells.begin();
-  const Text& word = table_.texts[word_col][text_in(*first)];
-  if (word.cells > 1 || std::ranges::count(words, word.key) == 0) return;
+/// Whether a row starts with a word for sums that no other row has.
+bool TableBuilder::is_total(Index row, Index first_col) const {
+  constexpr std::array<std::string_view, 5> words = {"totals", "total:", "sum", "average", "mean"};
+  const double cell = table_.cells.row(row)[first_col];
+  if (!std::isnan(cell)) return false;
+  const Text& word = table_.texts[first_col][text_in(cell)];
+  const std::string key = word.key + ' ';
+  return word.cells == 1 && std::ranges::count(values_, word.spelling) == 0 &&
+         (key.starts_with("total ") || key.starts_with("grand total ") ||
+          std::ranges::count(words, word.key) > 0);
+}
 
-  table_.remarks.push_back(fmt::format("the last row was skipped, for {} at {}",
-                                       quoted_excerpt(word.spelling),
-                                       table_.place(last, word_col)));
-  for (Index col = 0; col < layout_.cols(); ++col) {
-    if (!std::isnan(cells[col]) || text_in(cells[col]) < 0) continue;
-    std::vector<Text>& texts = table_.texts[col];
-    if (--texts[text_in(cells[col])].cells == 0) texts.pop_back();
+/// Spreadsheets often end in rows of sums, with notes of one cell below them.
+void TableBuilder::drop_totals() {
+  constexpr Index most_footer_rows = 8;
+  const auto is_filled = [](double cell) { return !std::isnan(cell) || text_in(cell) >= 0; };
+  const Index rows = table_.cells.rows();
+  Index kept = rows;
+  for (Index row = rows - 1; row >= std::max<Index>(2, rows - most_footer_rows); --row) {
+    const std::span cells(table_.cells.row(row), layout_.cols());
+    const auto first = std::ranges::find_if(cells, is_filled);
+    if (cells.size() == 1 || first == cells.end()) break;
+    if (is_total(row, first - cells.begin())) {
+      kept = row;
+    } else if (!std::isnan(*first) || std::ranges::count_if(cells, is_filled) > 1) {
+      break;
+    }
   }
-  table_.cells.resize(last);
+  if (kept == rows) return;
+
+  table_.remarks.push_back(fmt::format("skipped the last {}, as totals from {}",
+                                       counted(rows - kept, "row"), table_.place(kept, 0)));
+  for (Index row = rows - 1; row >= kept; --row) {
+    for (Index col = 0; col < layout_.cols(); ++col) {
+      const double cell = table_.cells.row(row)[col];
+      if (!std::isnan(cell) || text_in(cell) < 0) continue;
+      std::vector<Text>& texts = table_.texts[col];
+      if (--texts[text_in(cell)].cells == 0) texts.pop_back();
+    }
+  }
+  table_.cells.resize(kept);
 }
 
 Table TableBuilder::finish() && {

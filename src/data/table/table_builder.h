@@ -52,6 +52,8 @@ class TableBuilder {
 
   void check_size(const RowSplitter& row) const;
   double cell_for(std::string_view spelling, Index col, Index row, Index line);
+  [[nodiscard]] bool repeats_header(const RowSplitter& row) const;
+  [[nodiscard]] bool is_total(Index row, Index first_col) const;
   void drop_totals();
 
   std::filesystem::path source_;
@@ -63,6 +65,7 @@ class TableBuilder {
   TableState table_;
   std::vector<char> verbatim_;
   std::vector<CellsBySpelling> known_;
+  std::vector<std::string> values_;
   Index blank_rows_ = 0;
 };
 

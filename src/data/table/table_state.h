@@ -56,6 +56,8 @@ struct TableState {
   data::Cells cells;
   std::vector<std::vector<data::Text>> texts;  ///< Each column's, in order of appearance.
   DateOrder dates = DateOrder::unknown;
+  std::vector<std::string> missing;
+  bool grouping_points = false;
   Remarks remarks;
 
  private:
