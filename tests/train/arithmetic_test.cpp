@@ -84,7 +84,8 @@ TEST_P(Arithmetic, NanPassesThroughEveryLayer) {
 }
 
 TEST_P(Arithmetic, ARowWithANanLogitIsNoClass) {
-  Predictor predictor(sequential(3, {Flatten{}}), {.device = device(), .loss = CrossEntropy{}});
+  const Predictor predictor(sequential(3, {Flatten{}}),
+                            {.device = device(), .loss = CrossEntropy{}});
   const Matrix logits = {{NAN, NAN, NAN}, {5, NAN, 1}, {1, 2, 2}};
   EXPECT_THAT(values_of(predictor.classes(logits)), Near({NAN, NAN, 1}, 0));
   EXPECT_THAT(values_of(predictor.probabilities(logits.view().slice(1, 1))),
@@ -171,7 +172,7 @@ TEST_P(Arithmetic, Fp32IsNotTf32) {
   for (Index i = 0; i < 256; ++i) identity(i, i) = 1;
   Model model = sequential(256, {Linear{256, false}});
   model.set_tensor("0.weight", identity.values());
-  Predictor predictor(model, {device()});
+  const Predictor predictor(model, {device()});
   EXPECT_THAT(values_of(predictor.outputs(filled(256, 256, fine))), ::testing::Each(fine));
   EXPECT_EQ(predictor.placement()->precision, Precision::fp32);
 }

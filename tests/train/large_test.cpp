@@ -20,7 +20,7 @@ TEST_P(Large, DISABLED_TheRowPastTwoBillionValuesIsReached) {
   data.targets(rows - 1, 0) = 100;
 
   Model model = sequential(cols, {Linear{1, false}});
-  Predictor predictor(model, {device()});
+  const Predictor predictor(model, {device()});
   const float alone = predictor.outputs(last)(0, 0);
   EXPECT_NEAR(predictor.outputs(data.features)(rows - 1, 0), alone, 1e-5);
 
@@ -34,7 +34,7 @@ TEST_P(Large, DISABLED_TheRowPastTwoBillionValuesIsReached) {
 
 TEST_P(Large, DISABLED_TwentyMillionRightAnswersAreAllCounted) {
   constexpr Index rows = 20'000'000;
-  Predictor predictor(constant({1, 0}), {.device = device(), .loss = CrossEntropy{}});
+  const Predictor predictor(constant({1, 0}), {.device = device(), .loss = CrossEntropy{}});
   const Metrics metrics = predictor.evaluate({Matrix(rows, 1), Matrix(rows, 1)});
   EXPECT_EQ(metrics.accuracy, 1);
   EXPECT_NEAR(metrics.loss, std::log1p(std::exp(-1.0)), 1e-6);
