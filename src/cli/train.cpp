@@ -167,14 +167,17 @@ void train(const TrainSettings& s) {
   Model model = s.network.build(data.inputs(), data.outputs(), s.run.seed, rows);
   if (!s.init.empty()) model.load_tensors(s.init);
   Method method = choose_method(s, model, data.loss(), rows);
-  Trainer trainer(model, method.loss, method.optimizer, trainer_options);
-  data.prepare(model, trainer);
+  std::optional<Trainer> trainer(std::in_place, model, method.loss, method.optimizer,
+                                 trainer_options);
+  data.prepare(model, *trainer);
   method.fit.validation = data.validation();
 
   warn_of_squashed_logits(model, method.loss);
-  const History history = fit_aloud(trainer, model, data.train(), method.fit);
-  const Scores scores = score(
-      model, data, {trainer.placement()->device, trainer_options.precision, trainer_options.path});
+  const History history = fit_aloud(*trainer, model, data.train(), method.fit);
+  const Placement placement = *trainer->placement();
+  trainer.reset();  // Scoring may need the memory that it holds.
+  const Scores scores =
+      score(model, data, {placement.device, placement.precision, trainer_options.path});
   if (!std::isfinite(scores.front().second.loss())) {
     throw Error(ErrorKind::diverged, fmt::format("training diverged in the last step of epoch {}; "
                                                  "most likely the learning rate is too high",
@@ -183,7 +186,7 @@ void train(const TrainSettings& s) {
   if (!s.out.empty()) model.save(s.out);
 
   if (s.json) {
-    report_json(*trainer.placement(), history, scores);
+    report_json(placement, history, scores);
   } else {
     report_text(history, scores, s.out);
   }

@@ -64,20 +64,21 @@ TEST_F(CudaSimulator, AStepIsOneGraphOfFewNodesWithNoHostWork) {
     EXPECT_EQ(per_step("graph_nodes_run"), nodes);
     EXPECT_EQ(per_step("graph_launches"), 1);
     for (const char* key : {"device_allocations", "host_allocations", "host_syncs", "stream_copies",
-                            "stream_launches", "d2h_bytes"}) {
+                            "stream_launches"}) {
       EXPECT_EQ(per_step(key), 0) << key;
     }
+    EXPECT_EQ(per_step("d2h_bytes"), 256 * 10 * 4) << "only the outputs, for the final scores";
     EXPECT_EQ(more["leaked_bytes"], 0);
   }
 }
 
-TEST_F(CudaSimulator, KernelsAreCoalescedAndUseNoLocalMemory) {
+TEST_F(CudaSimulator, AStepsKernelsAreCoalescedAndUseNoLocalMemory) {
   const auto report = counts(2, "GPUSIM_LT=none");
   int checked = 0;
   for (const auto& kernel : report["kernels"]) {
     const std::string name = kernel["name"];
-    if (name.find("lamina") == std::string::npos || name.find("write_bytes") != std::string::npos)
-      continue;
+    const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+    if (!has("lamina") || has("write_bytes") || has("emit")) continue;
     EXPECT_GE(kernel["coalescing"], 0.95) << name;
     EXPECT_EQ(kernel["local_bytes"], 0) << name;
     ++checked;
