@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(lamina VERSION 0.1.0 DESCRIPTION "Trains multilayer perceptrons on GPUs and CPUs"
         LANGUAGES CXX)
 

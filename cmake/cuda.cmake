@@ -15,16 +15,19 @@ if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   endif()
 endif()
 
+if(NOT CMAKE_CUDA_HOST_COMPILER AND NOT DEFINED ENV{CUDAHOSTCXX})
+  # nvcc refuses GCC 16, so the kernels' launchers are compiled by an older one.
+  find_program(LAMINA_OLDER_GCC NAMES g++-14 g++-13 g++-12 g++-15)
+  if(LAMINA_OLDER_GCC)
+    set(CMAKE_CUDA_HOST_COMPILER ${LAMINA_OLDER_GCC})
+  endif()
+endif()
+
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 enable_language(CUDA)
-if(CMAKE_VERSION VERSION_LESS 3.26 AND NOT TARGET CUDA::nvToolsExt)
-  # CMake 3.25.1 fails without this library, which lamina does not use and newer toolkits lack.
-  add_library(CUDA::nvToolsExt INTERFACE IMPORTED)
-endif()
 find_package(CUDAToolkit 12 REQUIRED)
 
-# CMake 3.25.1 does not know that nvcc has C++20.
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+# The newest that nvcc has. It holds for every header that a kernel includes.
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_EXTENSIONS OFF)

@@ -24,7 +24,7 @@ class Tally {
   __device__ __forceinline__ void finish(Totals* slots, Space& space) {
     merge_in_block(sums_, 1, space);
     if (thread_rank() != 0) return;
-    const float(&sum)[5] = sums_[0].part;
+    const float (&sum)[5] = sums_[0].part;
     slots[blockIdx.y * gridDim.x + blockIdx.x].add({sum[0], sum[1], sum[2], sum[3], sum[4]});
   }
 

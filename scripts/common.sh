@@ -75,7 +75,7 @@ find_cuda() {
   local nvcc host
   for nvcc in "${CUDACXX:-}" "$PWD/.deps/cuda/bin/nvcc" nvcc /usr/local/cuda/bin/nvcc; do
     nvcc=$(command -v "$nvcc") || continue
-    for host in "${CUDAHOSTCXX:-}" "${CXX:-g++}" g++-14 g++-13 g++-12; do
+    for host in "${CUDAHOSTCXX:-}" "${CXX:-g++}" g++-14 g++-13 g++-12 g++-15; do
       host=$(command -v "$host") || continue
       if cuda_works "$nvcc" "$host" 2>/dev/null; then
         export CUDACXX=$nvcc CUDAHOSTCXX=$host
