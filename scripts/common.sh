@@ -65,6 +65,9 @@ job_count() {
   echo $((jobs < 1 ? 1 : jobs < cores ? jobs : cores))
 }
 
+# Prints the option that has Clang use the default GCC's standard library, wherever that is.
+gcc_for_clang() { echo "--gcc-install-dir=$(dirname "$("${CXX:-g++}" -print-libgcc-file-name)")"; }
+
 # cuda_works NVCC HOST_COMPILER: whether the two can compile lamina's kernels together.
 cuda_works() {
   "$1" -ccbin "$2" -std=c++20 -arch=sm_80 -x cu --ptx -o /dev/null scripts/cuda_probe.cu

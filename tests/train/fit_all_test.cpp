@@ -21,8 +21,8 @@ std::vector<double> losses_of(const History& history) {
 class FitAll : public OnDevice {
  protected:
   FitAll() {
-    std::iota(early.begin(), early.end(), 0);
-    std::iota(late.begin(), late.end(), 30);
+    std::ranges::iota(early, 0);
+    std::ranges::iota(late, 30);
     std::ranges::reverse(early);
   }
 
