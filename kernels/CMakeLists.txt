@@ -1,5 +1,6 @@
 add_library(lamina_kernels OBJECT batch.cu loss.cu norms.cu pointwise.cu poke.cu update.cu
-            fused/fused.cu fused/inference.cu fused/step.cu fused/update.cu resident/resident.cu)
+            fused/fused.cu fused/inference.cu fused/step.cu fused/update.cu resident/resident.cu
+            small/small.cu)
 
 # Exact division costs several times as much, for bits that rounding to 16 then drops.
 set_source_files_properties(fused/inference.cu fused/step.cu PROPERTIES COMPILE_OPTIONS

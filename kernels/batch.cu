@@ -18,6 +18,7 @@ __device__ __forceinline__ void copy_scaled(Cursor::Source source, Index source_
 
 template <class T>
 __global__ void __launch_bounds__(block_size) gather(const Gather op) {
+  take_turn();
   const int col = first_pack() * N;
   if (col >= op.features.cols && col >= op.targets.cols) return;
   const Cursor cursor = *op.cursor;
@@ -32,6 +33,7 @@ __global__ void __launch_bounds__(block_size) gather(const Gather op) {
 
 template <class T>
 __global__ void __launch_bounds__(block_size) emit(const Emit op) {
+  take_turn();
   const int col = first_pack() * N;
   if (col >= op.x.cols) return;
   const Pack<N> bias = load_or<N>(op.bias, col, 0);

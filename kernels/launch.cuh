@@ -70,6 +70,15 @@ __device__ __forceinline__ Index first_row() {
 
 __device__ __forceinline__ Index row_step() { return Index{gridDim.y} * blockDim.y; }
 
+/// Every kernel's first statement. From sm_90 on, a kernel is launched while the one before it
+/// still runs, and waits here for that one's results. Then it lets the next be launched.
+__device__ __forceinline__ void take_turn() {
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
 #ifdef __CUDACC__
 /// The block's Tiling::shared_bytes, aligned to 16.
 __device__ __forceinline__ void* dynamic_shared() {
@@ -86,6 +95,11 @@ void launch(const char* action, void (*kernel)(Parameters...), const Tiling& til
   config.blockDim = tiling.block;
   config.dynamicSmemBytes = tiling.shared_bytes;
   config.stream = queue.stream;
+  cudaLaunchAttribute early = {};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  config.attrs = &early;
+  config.numAttrs = queue.card.architecture >= 90 ? 1 : 0;
   if (tiling.shared_bytes > 48 << 10) {
     // All that the card has, since another thread may be launching this kernel with more. So a
     // kernel with dynamic shared memory can have no static.

@@ -11,23 +11,17 @@ constexpr int N = mixed_pack;
 template <class T>
 __global__ void __launch_bounds__(block_size, column_blocks_each)
     elementwise_loss(const ComputeLoss op, Scratch* scratch) {
+  take_turn();
   const int cols = op.outputs.cols;
   const float factor = op.gradient_factor();
   Tally tally;
   for (int col = first_pack() * N; col < cols + static_cast<int>(threadIdx.x) * N;
        col += gridDim.x * blockDim.x * N) {
     BiasGradient<N> bias_gradient;
-    const Pack<N> bias = load_or<N>(col < cols ? op.bias : nullptr, col, 0);
-    const Pack<N> column = load_or<N>(col < cols ? op.columns : nullptr, col, 1);
-    for (Index row = first_row(); col < cols && row < op.outputs.rows; row += row_step()) {
-      const Pack<N> outputs = Row<T, N>(op.outputs, row)[col];
-      const Pack<N> targets = Row<float, N>(op.targets, row)[col];
-      const float weight = op.row_weights ? op.row_weights[row] : 1;
-      const Pack<N> delta =
-          elementwise_slopes(op.rule, make_pack<N>([&](int i) { return outputs[i] + bias[i]; }),
-                             targets, column, cols - col, weight, factor, tally);
-      if (op.gradient) Row<T, N>(op.gradient, row).set(col, delta);
-      bias_gradient.add(delta);
+    if (col < cols) {
+      const ElementwiseLoss<T> loss(op, col, factor);
+      for (Index row = first_row(); row < op.outputs.rows; row += row_step())
+        bias_gradient.add(loss(row, Row<T, N>(op.outputs, row)[col], tally));
     }
     bias_gradient.finish(op.bias_gradient, col, cols, scratch);
   }
@@ -38,17 +32,13 @@ __global__ void __launch_bounds__(block_size, column_blocks_each)
 template <class T>
 __global__ void __launch_bounds__(block_size, column_blocks_each)
     cross_entropy(const ComputeLoss op, Scratch* scratch) {
+  take_turn();
   const float factor = op.gradient_factor();
   Tally tally;
   BiasGradient<N> bias_gradient;
   for_each_row(op.outputs, [&](Index row, int cols) {
-    const float label = Row<float>(op.targets, row).first();
-    const float weight = op.row_weights ? op.row_weights[row] : 1;
-    const auto keep = [&](int col, const Pack<N>& delta) {
-      if (op.gradient) Row<T, N>(op.gradient, row).set(col, delta);
-      bias_gradient.add(delta);
-    };
-    cross_entropy_slopes<T>(op, row, cols, label, weight, factor, tally, keep);
+    score_labelled_row<T>(op, row, cols, factor, tally,
+                          [&](const Pack<N>& delta) { bias_gradient.add(delta); });
   });
   bias_gradient.finish(op.bias_gradient, threadIdx.x * N, op.outputs.cols, scratch);
   tally.finish(op.totals);
@@ -56,10 +46,12 @@ __global__ void __launch_bounds__(block_size, column_blocks_each)
 
 template <class T>
 __global__ void __launch_bounds__(block_size) softmax(const Softmax op) {
+  take_turn();
   for_each_row(op.x, [&](Index row, int cols) { write_softmax<T>(op, row, cols); });
 }
 
 __global__ void __launch_bounds__(block_size) sum_weights(const SumWeights op, Scratch* scratch) {
+  take_turn();
   double sum = 0;
   for (Index row = first_row(); row < op.targets.rows; row += row_step()) sum += op.weight_of(row);
   if (sum_over_grid(sum, scratch)) op.finish(sum);

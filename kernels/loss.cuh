@@ -46,6 +46,37 @@ __device__ __forceinline__ Pack<N> elementwise_slopes(const LossRule& rule, cons
   });
 }
 
+/// ComputeLoss for a thread's packs, which share their columns.
+template <class T, int N = mixed_pack>
+class ElementwiseLoss {
+ public:
+  __device__ __forceinline__ ElementwiseLoss(const ComputeLoss& op, int col, float factor)
+      : op_(op),
+        col_(col),
+        factor_(factor),
+        bias_(load_or<N>(op.bias, col, 0)),
+        column_(load_or<N>(op.columns, col, 1)) {}
+
+  /// Writes a row's pack of the gradient, and returns it.
+  __device__ __forceinline__ Pack<N> operator()(Index row, const Pack<N>& outputs,
+                                                Tally& tally) const {
+    const Pack<N> targets = Row<float, N>(op_.targets, row)[col_];
+    const float weight = op_.row_weights ? op_.row_weights[row] : 1;
+    const Pack<N> delta =
+        elementwise_slopes(op_.rule, make_pack<N>([&](int i) { return outputs[i] + bias_[i]; }),
+                           targets, column_, op_.outputs.cols - col_, weight, factor_, tally);
+    if (op_.gradient) Row<T, N>(op_.gradient, row).set(col_, delta);
+    return delta;
+  }
+
+ private:
+  const ComputeLoss& op_;
+  int col_;
+  float factor_;
+  Pack<N> bias_;
+  Pack<N> column_;
+};
+
 /// A row of logits, shared by the lanes of a row, with what the softmax needs to know of it.
 template <class T, int N = mixed_pack>
 class Logits {
@@ -128,6 +159,19 @@ __device__ __forceinline__ void cross_entropy_slopes(const ComputeLoss& op, Inde
   if (threadIdx.x != 0 || cols == 0) return;
   if (!known) return tally.add_bad_label();
   tally.add(0, weight * label_weight, logits.best() == label ? weight : 0, weight);
+}
+
+/// ComputeLoss for such a row. `see` is shown each of this thread's packs of the gradient.
+template <class T, int N = mixed_pack, class See>
+__device__ __forceinline__ void score_labelled_row(const ComputeLoss& op, Index row, int cols,
+                                                   float factor, Tally& tally, See see) {
+  const float label = Row<float>(op.targets, row).first();
+  const float weight = op.row_weights ? op.row_weights[row] : 1;
+  const auto keep = [&](int col, const Pack<N>& delta) {
+    if (op.gradient) Row<T, N>(op.gradient, row).set(col, delta);
+    see(delta);
+  };
+  cross_entropy_slopes<T>(op, row, cols, label, weight, factor, tally, keep);
 }
 
 /// For a row as for_each_row gives it.

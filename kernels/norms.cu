@@ -19,6 +19,7 @@ __device__ __forceinline__ float row_mean(int cols, Terms terms) {
 
 template <class T, int N = widest_pack<T>>
 __global__ void __launch_bounds__(block_size) normalize_rows(const NormalizeRows op) {
+  take_turn();
   for_each_row(op.x, [&](Index row, int cols) {
     const Row<T> x(op.x, row);
     const auto centred = [&](int col, float centre) {
@@ -49,6 +50,7 @@ __global__ void __launch_bounds__(block_size) normalize_rows(const NormalizeRows
 template <class T, int N = mixed_pack>
 __global__ void __launch_bounds__(block_size, column_blocks_each)
     measure_columns(const NormalizeColumns op, Scratch* scratch) {
+  take_turn();
   const int col = first_pack() * N;
   const bool has_columns = col < op.x.cols;
   const Pack<N> origin = has_columns ? Row<T, N>(op.x, 0)[col] : Pack<N>{};
@@ -76,6 +78,7 @@ __global__ void __launch_bounds__(block_size, column_blocks_each)
 
 template <class T, int N = widest_pack<T>>
 __global__ void __launch_bounds__(block_size) normalize_columns(const NormalizeColumns op) {
+  take_turn();
   const int col = first_pack() * N;
   if (col >= op.x.cols) return;
   const Pack<N> mean = load<N>((op.training ? op.found.mean : op.running_mean) + col);
@@ -119,6 +122,7 @@ struct GradientPack {
 template <class T, int N = widest_pack<T>>
 __global__ void __launch_bounds__(block_size, column_blocks_each)
     norm_parameter_gradients(const NormGradient op, Scratch* scratch) {
+  take_turn();
   const int col = first_pack() * N;
   const bool has_columns = col < op.x.cols;
   Sums<float, 2> sums[N] = {};
@@ -135,6 +139,7 @@ __global__ void __launch_bounds__(block_size, column_blocks_each)
 
 template <class T, int N = widest_pack<T>>
 __global__ void __launch_bounds__(block_size) row_norm_input_gradient(const NormGradient op) {
+  take_turn();
   for_each_row(op.x, [&](Index row, int cols) {
     float pull = 0;
     float product = 0;
@@ -156,6 +161,7 @@ __global__ void __launch_bounds__(block_size) row_norm_input_gradient(const Norm
 
 template <class T, int N = widest_pack<T>>
 __global__ void __launch_bounds__(block_size) column_norm_input_gradient(const NormGradient op) {
+  take_turn();
   const int col = first_pack() * N;
   if (col >= op.x.cols) return;
   const Pack<N> pulls = load<N>(op.bias_gradient + col);

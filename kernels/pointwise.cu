@@ -1,67 +1,32 @@
 // Bias, activation, dropout and residual in one pass, and the same backwards with the bias's
 // gradient. Bandwidth is the limit: a float32 element costs 8 bytes forward and 12 backward.
 
-#include "mask.cuh"
+#include "pointwise.cuh"
 #include "reduce.cuh"
 
 namespace lamina::cuda {
 namespace {
 
-/// What dropout multiplies by. Masks are recomputed, never stored.
-class Mask {
- public:
-  __device__ __forceinline__ explicit Mask(const DropoutRule& rule)
-      : rule_(rule), step_(rule.step ? *rule.step : 0) {}
-
-  template <int N>
-  __device__ __forceinline__ void apply(Pack<N>& x, Index row, int col) const {
-    unrolled<N / 4>([&](int group) {
-      const Pack<4> factors = rule_.step ? dropout_factors(rule_, step_, row, col / 4 + group)
-                                         : make_pack<4>([&](int) { return rule_.scale; });
-      unrolled<4>([&](int i) { x[4 * group + i] *= factors[i]; });
-    });
-  }
-
- private:
-  DropoutRule rule_;
-  Index step_;
-};
-
 template <class T, int N = widest_pack<T>>
 __global__ void __launch_bounds__(block_size) pointwise(const Pointwise op) {
+  take_turn();
   const int col = first_pack() * N;
   if (col >= op.x.cols) return;
-  const Mask mask(op.dropout);
-  const Pack<N> bias = load_or<N>(op.bias, col, 0);
-  for (Index row = first_row(); row < op.x.rows; row += row_step()) {
-    Pack<N> x = Row<T>(op.x, row)[col];
-    const Pack<N> skip = op.skip ? Row<T>(op.skip, row)[col] : Pack<N>{};
-    with_formula<float>(op.activation, [&](auto formula) {
-      unrolled<N>([&](int i) { x[i] = formula.value(x[i] + bias[i]); });
-    });
-    mask.apply(x, row, col);
-    Row<T>(op.y, row).set(col, make_pack<N>([&](int i) { return x[i] + skip[i]; }));
-  }
+  const Forward<T> forward(op, col);
+  for (Index row = first_row(); row < op.x.rows; row += row_step())
+    forward(row, Row<T>(op.x, row)[col]);
 }
 
 template <class T, int N = widest_pack<T>>
 __global__ void __launch_bounds__(block_size, column_blocks_each)
     pointwise_gradient(const PointwiseGradient op, Scratch* scratch) {
+  take_turn();
   const int col = first_pack() * N;
   BiasGradient<N> bias_gradient;
   if (col < op.dy.cols) {
-    const Mask mask(op.dropout);
-    const Pack<N> bias = load_or<N>(op.bias, col, 0);
-    for (Index row = first_row(); row < op.dy.rows; row += row_step()) {
-      Pack<N> delta = Row<T>(op.dy, row)[col];
-      const Pack<N> x = op.x ? Row<T>(op.x, row)[col] : Pack<N>{};
-      mask.apply(delta, row, col);
-      with_formula<float>(op.activation, [&](auto formula) {
-        unrolled<N>([&](int i) { delta[i] *= formula.slope(x[i] + bias[i]); });
-      });
-      if (op.dx) Row<T>(op.dx, row).set(col, delta);
-      bias_gradient.add(delta);
-    }
+    const Backward<T> backward(op, col);
+    for (Index row = first_row(); row < op.dy.rows; row += row_step())
+      bias_gradient.add(backward(row, Row<T>(op.dy, row)[col]));
   }
   bias_gradient.finish(op.bias_gradient, col, op.dy.cols, scratch);
 }

@@ -12,6 +12,7 @@ struct Payload {
 };
 
 __global__ void write_bytes(unsigned char* destination, const __grid_constant__ Payload payload) {
+  take_turn();
   destination[threadIdx.x] = payload.bytes[threadIdx.x];
 }
 

@@ -10,6 +10,7 @@ constexpr int N = mixed_pack;
 
 __global__ void __launch_bounds__(block_size)
     inspect_gradients(const InspectGradients op, Scratch* scratch) {
+  take_turn();
   double squares = 0;
   for (Index at = first_row() * N; at < op.size; at += row_step() * N) {
     add_squares(squares, load<N>(op.gradients + at));
@@ -19,6 +20,7 @@ __global__ void __launch_bounds__(block_size)
 
 template <class T>
 __global__ void __launch_bounds__(block_size) update(const Update op, Scratch* scratch) {
+  take_turn();
   // The block that reads the clock last advances it, while the others work.
   const StepFactors factors = op.clock->factors;
   const bool skips = op.clock->skips;

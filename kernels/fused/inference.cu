@@ -60,6 +60,7 @@ template <class T>
 __global__ void __launch_bounds__(block_size, inference_blocks_each)
     fused_inference(const __grid_constant__ FusedInference op,
                     const __grid_constant__ Blueprint blueprint) {
+  take_turn();
   if (ptx::is_available) infer<T>(op, blueprint);
 }
 

@@ -101,6 +101,7 @@ __device__ __forceinline__ void find_gradients(const FusedStep& op, const Bluepr
 template <class T>
 __global__ void __launch_bounds__(block_size, 1)
     fused_step(const __grid_constant__ FusedStep op, const __grid_constant__ Blueprint blueprint) {
+  take_turn();
   if (ptx::is_available) find_gradients<T>(op, blueprint);
 }
 

@@ -64,6 +64,7 @@ __device__ __forceinline__ Summed sum_partials(const FusedStep& op, int partials
 template <class T>
 __global__ void __launch_bounds__(block_size)
     fused_update(const __grid_constant__ FusedStep op, int partials, Scratch* scratch) {
+  take_turn();
   Clock clock = *op.update.clock;
   const Summed summed = sum_partials(op, partials);
   if (op.inspect.clock) clock.inspect(summed.overflow, 0, op.inspect.loss_terms);
@@ -79,6 +80,7 @@ __global__ void __launch_bounds__(block_size)
 template <class T>
 __global__ void __launch_bounds__(block_size)
     fused_clipped_update(const __grid_constant__ FusedStep op, int partials, Scratch* scratch) {
+  take_turn();
   const Summed summed = sum_partials(op, partials);
   double squares = 0;
   if (summed.is_held) add_squares(squares, summed.gradients);

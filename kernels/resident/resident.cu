@@ -119,6 +119,7 @@ class Stretch {
 
 __global__ void __launch_bounds__(most_warps* warp_lanes, 1)
     train_residents(const Tenant* tenants, bool rest) {
+  take_turn();
   const Tenant& own = tenants[blockIdx.x];
   Standing& standing = *own.model.standing;
   if (rest || standing.course.is_over) {

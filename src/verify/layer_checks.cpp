@@ -48,16 +48,17 @@ void gemm(Trial& trial, bool weight_gradient, bool transpose_b, bool sparse) {
       {Gemm{a.view, weight_gradient, b.view, transpose_b, c, trial.precision, trial.dice.flip()}});
 }
 
-/// The pair that a backend may run as one. Small whole numbers make the product exact in any
-/// element type, so it does not matter whether it is rounded in between.
+/// Their products are exact in any element type, so it does not matter whether a backend that runs
+/// two ops as one rounds in between.
+Operand whole_numbers(Trial& trial, Index rows, Index cols) {
+  const auto draw = [&](Index, Index) { return static_cast<double>(trial.dice.from(-2, 2)); };
+  return trial.matrix(tabulate(rows, cols, draw), trial.element);
+}
+
 void gemm_with_bias(Trial& trial) {
-  const auto whole = [&](Index rows, Index cols) {
-    return tabulate(rows, cols,
-                    [&](Index, Index) { return static_cast<double>(trial.dice.from(-2, 2)); });
-  };
   const Index depth = trial.dice.from(1, 60);
-  const Operand x = trial.matrix(whole(trial.rows, depth), trial.element);
-  const Operand w = trial.matrix(whole(trial.cols, depth), trial.element);
+  const Operand x = whole_numbers(trial, trial.rows, depth);
+  const Operand w = whole_numbers(trial, trial.cols, depth);
   const Operand rounded_bias = trial.matrix(trial.random(1, trial.cols), trial.element);
   const Operand bias = trial.vector(rounded_bias.values);
   const Activation activation = trial.dice.flip() ? ReLU{} : Activation{};
@@ -69,6 +70,29 @@ void gemm_with_bias(Trial& trial) {
       {Gemm{x.view, false, w.view, true, y, trial.precision},
        Pointwise{
            y, y, bias.floats(), activation, {}, {}, aligned ? rounded_bias.view.data : nullptr}});
+}
+
+/// From one layer's deltas to the gradients of the layer before it.
+void gemm_backward(Trial& trial) {
+  const Index outputs = trial.dice.from(1, 20);
+  const Operand dy = whole_numbers(trial, trial.rows, outputs);
+  const Operand w = whole_numbers(trial, outputs, trial.cols);
+  const Operand y = whole_numbers(trial, trial.rows, trial.cols);
+  const Operand x = whole_numbers(trial, trial.rows, trial.dice.from(1, 40));
+  const View pulled = trial.blank(trial.rows, trial.cols, trial.element);
+  const View dx = trial.dice.flip() ? pulled : trial.blank(trial.rows, trial.cols, trial.element);
+  const View dw = trial.blank(trial.cols, x.view.cols, Element::f32);
+  const Operand db = trial.blank_vector(trial.cols);
+
+  const Table pulls = product(dy.values, w.values);
+  const Table deltas = times(pulls, slopes(ReLU{}, y.values));
+  if (dx.data != pulled.data) trial.expect("the product", pulled, pulls);
+  trial.expect("dx", dx, deltas);
+  trial.expect_flat("the weight gradient", dw, product(transposed(deltas), x.values));
+  trial.expect_flat("the bias gradient", db.view, column_sums(deltas));
+  trial.run({Gemm{dy.view, false, w.view, false, pulled, trial.precision},
+             PointwiseGradient{pulled, dx, y.view, nullptr, ReLU{}, {}, db.floats()},
+             Gemm{dx, true, x.view, false, dw, trial.precision, trial.dice.flip()}});
 }
 
 struct Mask {
@@ -197,6 +221,7 @@ void batch_norm(Trial& trial, bool training) {
 std::vector<Check> layer_checks() {
   std::vector<Check> checks = {
       {"linear with bias", gemm_with_bias, false, true},
+      {"linear backward", gemm_backward, false, true},
       {"dropout", [](Trial& trial) { pointwise(trial, {}, true); }, true},
       {"dropout gradient", [](Trial& trial) { pointwise_gradient(trial, {}, true); }, true},
       {"layernorm", layer_norm, true},

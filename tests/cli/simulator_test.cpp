@@ -36,15 +36,17 @@ class CudaSimulator : public OnCuda {
   Workspace folder;
 };
 
+// No product is small for a card of one multiprocessor, so there cuBLAS takes them.
 TEST_F(CudaSimulator, EveryCardAndOrderGivesTheReferencesLosses) {
   folder.put(largest_feature(700, 100, 10));
   const std::string options =
       "--layers 64,relu,dropout:0.2,64,relu,64,tanh,dropout:0.5,10 --epochs 2 --device ";
   const auto want = fit(options + "reference").json()["history"];
   for (const char* variables :
-       {"", "GPUSIM_LT=none", "GPUSIM_LT=refuse", "GPUSIM_ORDER=reverse", "GPUSIM_DEVICE=a100",
-        "GPUSIM_DEVICE=rtx4090 GPUSIM_SMS=1", "GPUSIM_STREAM_ORDER=oldest-stream",
-        "GPUSIM_STREAM_ORDER=newest-stream"}) {
+       {"", "GPUSIM_SMS=1 GPUSIM_LT=none", "GPUSIM_SMS=1 GPUSIM_LT=refuse", "GPUSIM_ORDER=reverse",
+        "GPUSIM_DEVICE=a100", "GPUSIM_DEVICE=rtx4090 GPUSIM_SMS=1",
+        "GPUSIM_SMS=1 GPUSIM_STREAM_ORDER=oldest-stream",
+        "GPUSIM_SMS=1 GPUSIM_STREAM_ORDER=newest-stream"}) {
     const auto got = fit(options + "cuda", variables).json()["history"];
     for (int epoch = 0; epoch < 2; ++epoch) {
       EXPECT_NEAR(got[epoch]["loss"], want[epoch]["loss"], 1e-5) << variables;
@@ -55,9 +57,10 @@ TEST_F(CudaSimulator, EveryCardAndOrderGivesTheReferencesLosses) {
 }
 
 TEST_F(CudaSimulator, AStepIsOneGraphOfFewNodesWithNoHostWork) {
-  for (const auto& [variables, nodes] : {std::pair("", 9), std::pair("GPUSIM_LT=none", 10)}) {
-    const auto few = counts(2, variables)["host"];
-    const auto more = counts(6, variables)["host"];
+  for (const auto& [variables, nodes] : {std::pair("", 6), std::pair("GPUSIM_SMS=1", 9),
+                                         std::pair("GPUSIM_SMS=1 GPUSIM_LT=none", 10)}) {
+    const auto few = counts(3, variables)["host"];
+    const auto more = counts(7, variables)["host"];
     const auto per_step = [&](const char* key) {
       return (more[key].get<double>() - few[key].get<double>()) / 4;
     };
@@ -73,9 +76,11 @@ TEST_F(CudaSimulator, AStepIsOneGraphOfFewNodesWithNoHostWork) {
 }
 
 TEST_F(CudaSimulator, AStepsKernelsAreCoalescedAndUseNoLocalMemory) {
-  const auto report = counts(2, "GPUSIM_LT=none");
+  auto kernels = counts(2)["kernels"];
+  const auto beside_cublas = counts(2, "GPUSIM_SMS=1 GPUSIM_LT=none")["kernels"];
+  kernels.insert(kernels.end(), beside_cublas.begin(), beside_cublas.end());
   int checked = 0;
-  for (const auto& kernel : report["kernels"]) {
+  for (const auto& kernel : kernels) {
     const std::string name = kernel["name"];
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
     if (!has("lamina") || has("write_bytes") || has("emit")) continue;
@@ -83,7 +88,7 @@ TEST_F(CudaSimulator, AStepsKernelsAreCoalescedAndUseNoLocalMemory) {
     EXPECT_EQ(kernel["local_bytes"], 0) << name;
     ++checked;
   }
-  EXPECT_GE(checked, 5);
+  EXPECT_GE(checked, 11);
 }
 
 TEST_F(CudaSimulator, EachAllocationOrLaunchThatFailsIsReported) {

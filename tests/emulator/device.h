@@ -49,6 +49,9 @@ void* dynamic_shared();
 
 void wait_for_block(Site site);
 
+/// Every thread of a kernel that may start early must call this once.
+void count_dependency_wait();
+
 /// One lane's part in an exchange, with room for the operands of a warp's matrix product.
 using Offer = std::array<std::byte, 32>;
 using Offers = std::array<Offer, warp_lanes>;

@@ -131,5 +131,17 @@ TEST(Emulator, CatchesThreadsThatMissAShuffleOrABarrier) {
   EXPECT_DEATH(run(sum_lanes, 1, threads, 32U), "waits for its block at .*thread 32 has returned");
 }
 
+__global__ void await_in_some(unsigned participants) {
+  if (threadIdx.x < participants) cudaGridDependencySynchronize();
+}
+
+TEST(Emulator, CatchesAnEarlyKernelThatDoesNotWait) {
+  cudaLaunchAttribute early = {};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  const cudaLaunchConfig_t config = {2, threads, 0, nullptr, &early, 1};
+  EXPECT_EQ(cudaLaunchKernelEx(&config, await_in_some, 64U), cudaSuccess);
+  EXPECT_DEATH(cudaLaunchKernelEx(&config, await_in_some, 63U), "not every thread waits");
+}
+
 }  // namespace
 }  // namespace lamina::cuda

@@ -64,6 +64,7 @@ class Grid {
 };
 
 Grid* running = nullptr;
+std::int64_t dependency_waits = 0;
 
 /// A kernel's launches alternate, so a check that runs it twice sees both orders.
 Order next_order(const Kernel& kernel) {
@@ -80,6 +81,14 @@ bool is_valid(const cudaLaunchConfig_t& config) {
          fits(config.blockDim, {1024, 1024, 64}) && volume(config.blockDim) <= Block::most_threads;
 }
 
+bool starts_early(const cudaLaunchConfig_t& config) {
+  for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    if (attribute.id != cudaLaunchAttributeProgrammaticStreamSerialization)
+      fault("this launch attribute is not emulated");
+  }
+  return config.numAttrs > 0;
+}
+
 }  // namespace
 
 cudaError_t launch(const cudaLaunchConfig_t& config, const Kernel& kernel) {
@@ -87,14 +96,17 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const Kernel& kernel) {
   static std::mutex device;
   const std::scoped_lock lock(device);
   const Blame blame(kernel.signature);
-  if (config.numAttrs != 0) fault("launch attributes are not emulated");
+  const bool is_early = starts_early(config);
 
   gridDim = config.gridDim;
   blockDim = config.blockDim;
   Grid grid(kernel, next_order(kernel), config.dynamicSmemBytes);
   running = &grid;
+  dependency_waits = 0;
   grid.run_remaining_blocks();
   running = nullptr;
+  if (is_early && dependency_waits != volume(gridDim) * volume(blockDim))
+    fault("it may start early, but not every thread waits for the kernel before it");
   return cudaSuccess;
 }
 
@@ -106,6 +118,8 @@ Exchange wait_for_warp(unsigned mask, const Offer& offer, Site site) {
   if (mask != UINT32_MAX) fault("masks that name only part of a warp are not emulated");
   return running->block().wait_for_warp(offer, site);
 }
+
+void count_dependency_wait() { ++dependency_waits; }
 
 void let_other_blocks_overtake() { running->overtake(); }
 

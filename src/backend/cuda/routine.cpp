@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "backend/cuda/steps.h"
 #include "base/overloaded.h"
 #include "fused/fused.h"
 
@@ -19,10 +20,8 @@ constexpr Index runs_in_long_graph = 8;
 
 class GraphRoutine final : public Routine {
  public:
-  GraphRoutine(const Context& context, std::span<const Op> ops, Index repeats) : context_(context) {
-    for (const Op& op : ops) {
-      if (!try_to_fuse_with_last(op)) steps_.emplace_back(op);
-    }
+  GraphRoutine(const Context& context, std::span<const Op> ops, Index repeats)
+      : context_(context), steps_(steps_for(ops, context)) {
     once_ = try_to_record(1);
     if (!once_) {
       warm_up_products();
@@ -57,17 +56,6 @@ class GraphRoutine final : public Routine {
     }
   }
 
-  bool try_to_fuse_with_last(const Op& op) {
-    const auto* next = std::get_if<Pointwise>(&op);
-    const auto* gemm =
-        steps_.empty() ? nullptr : std::get_if<Gemm>(std::get_if<Op>(&steps_.back()));
-    if (gemm == nullptr || next == nullptr) return false;
-    auto fused = context_.blas.fuse(*gemm, *next, context_.main_lane(context_.stream),
-                                    context_.side_workspace.get());
-    if (fused) steps_.back() = std::move(*fused);
-    return fused.has_value();
-  }
-
   void queue_all(cudaStream_t stream) const {
     bool side_is_busy = false;
     const auto join = [&] {
@@ -84,13 +72,13 @@ class GraphRoutine final : public Routine {
       context_.blas.multiply(
           gemm, gemm.in_background ? context_.side_lane() : context_.main_lane(stream));
     };
+    const auto queue_kernel = [&](const auto& kernel) { enqueue(kernel, context_.queue(stream)); };
     const auto queue_op = [&](const Op& op) {
-      if (std::holds_alternative<InspectGradients>(op) || std::holds_alternative<Update>(op))
-        join();
-      match(op, multiply, [&](const auto& kernel) { enqueue(kernel, context_.queue(stream)); });
+      if (ends_background(op)) join();
+      match(op, multiply, queue_kernel);
     };
-    for (const auto& step : steps_) {
-      match(step, queue_op, [&](const FusedProduct& product) {
+    for (const Step& step : steps_) {
+      match(step, queue_op, queue_kernel, [&](const FusedProduct& product) {
         context_.blas.multiply(product, context_.main_lane(stream));
       });
     }
@@ -133,7 +121,7 @@ class GraphRoutine final : public Routine {
   }
 
   const Context& context_;
-  std::vector<std::variant<Op, FusedProduct>> steps_;
+  std::vector<Step> steps_;
   GraphInstance once_;
   GraphInstance several_;
   std::string failure_;

@@ -78,6 +78,11 @@ inline void __syncwarp(unsigned mask = UINT32_MAX, emulator::Site site = {}) {
   emulator::exchange_in_warp(mask, 0, site);
 }
 
+/// A launch returns when its kernel has finished, so there is never another to wait for or let
+/// start.
+inline void cudaGridDependencySynchronize() { emulator::count_dependency_wait(); }
+inline void cudaTriggerProgrammaticLaunchCompletion() {}
+
 /// Every write is seen at once.
 inline void __threadfence() {}
 

@@ -1,0 +1,42 @@
+#pragma once
+
+// Float32 products that are over in a few microseconds. For these cuBLAS leaves most of the card
+// idle, and each further launch costs as much as the arithmetic.
+
+#include <variant>
+
+#include "kernels.h"
+
+namespace lamina::cuda {
+
+/// A product, and the op that takes its result while that is still in registers.
+struct SmallProduct {
+  using Sequel = std::variant<std::monostate, Pointwise, PointwiseGradient, ComputeLoss>;
+
+  Gemm gemm;
+  Sequel sequel = {};
+};
+
+/// Products whose left operand is transposed, side by side in one launch.
+struct WeightGradients {
+  static constexpr int most = 8;
+
+  struct Part {
+    Gemm gemm;
+    float* bias_gradient = nullptr;  ///< Gets the sum of the rows of gemm.a.
+  };
+
+  Part parts[most];
+  int count = 0;
+};
+
+/// Whether these kernels can do the product, and are faster at it than cuBLAS.
+bool is_small(const Gemm& gemm, const Card& card);
+
+/// Whether the op can be the product's sequel.
+bool can_follow(const Gemm& gemm, const SmallProduct::Sequel& op, const Card& card);
+
+void enqueue(const SmallProduct& op, const Queue& queue);
+void enqueue(const WeightGradients& op, const Queue& queue);
+
+}  // namespace lamina::cuda

@@ -1,0 +1,160 @@
+#pragma once
+
+// One block's tile of a small product. The tile is small so that there are enough to fill the card,
+// and the warps share out its depth, in slices. Each brings its own slices through registers into
+// shared memory, and they meet only to add up their sums, in a fixed order.
+
+#include "launch.cuh"
+#include "pack.cuh"
+
+namespace lamina::cuda::small {
+
+inline constexpr int tile_cols = 32;
+inline constexpr int slice_depth = 16;
+/// A block is this many threads across, and each ends with one pack of the tile.
+inline constexpr int tile_packs = tile_cols / 4;
+
+__device__ __forceinline__ int lane() { return thread_rank() % warp_size; }
+
+/// A slice of one operand in shared memory, with `Lines` rows of a or columns of b at each depth.
+/// Each four depths start 8 banks further on, which lets a warp transpose without conflicts.
+template <int Lines>
+struct alignas(16) Slice {
+  float values[slice_depth * Lines + 32];
+
+  __device__ __forceinline__ float* at(int depth, int line) {
+    return values + depth * Lines + depth / 4 * 8 + line;
+  }
+};
+
+/// One operand, as a warp reads it. Beyond its edges it is 0.
+template <int Lines>
+class Reader {
+ public:
+  /// A line is a row of the stored matrix if `by_rows`, and otherwise a column.
+  __device__ __forceinline__ Reader(const View& view, bool by_rows, int first_line)
+      : data_(static_cast<const float*>(view.data) + first_line * (by_rows ? view.stride : 1)),
+        rows_(view.rows - (by_rows ? first_line : 0)),
+        cols_(view.cols - (by_rows ? 0 : first_line)),
+        stride_(view.stride),
+        aligned_reach_(is_aligned(view) ? cols_ + view.reach - view.cols : 0),
+        by_rows_(by_rows),
+        row_(by_rows ? lane() / 4 : lane() / (Lines / 4)),
+        col_(4 * (by_rows ? lane() % 4 : lane() % (Lines / 4))) {}
+
+  /// Starts to load the slice from this depth.
+  __device__ __forceinline__ void fetch(int depth) {
+    const int row = row_ + (by_rows_ ? 0 : depth);
+    const int col = col_ + (by_rows_ ? depth : 0);
+    const int step = by_rows_ ? rows_at_once : depths_at_once;
+    const float* from = data_ + row * stride_ + col;
+    kept_ = cols_ - col;
+    const auto exists = [&](int i) { return row + i * step < rows_ && kept_ > 0; };
+    if (col + 4 <= aligned_reach_) {
+      unrolled<packs>(
+          [&](int i) { packs_[i] = exists(i) ? load<4>(from + i * step * stride_) : Pack<4>{}; });
+      return;
+    }
+    unrolled<packs>([&](int i) {
+      packs_[i] = make_pack<4>(
+          [&](int j) { return exists(i) && j < kept_ ? from[i * step * stride_ + j] : 0.0f; });
+    });
+  }
+
+  /// The column just past the stored matrix's last gets `beyond`.
+  __device__ __forceinline__ void deliver(Slice<Lines>& slice, float beyond = 0) {
+    if (kept_ < 4) {
+      unrolled<packs>([&](int i) {
+        packs_[i] = make_pack<4>([&](int j) {
+          return j < kept_ ? packs_[i][j] : j == kept_ ? beyond : 0;
+        });
+      });
+    }
+    if (by_rows_) {
+      float* to = slice.at(col_, row_);
+      unrolled<packs * 4>(
+          [&](int i) { to[i % 4 * Lines + i / 4 * rows_at_once] = packs_[i / 4][i % 4]; });
+    } else {
+      unrolled<packs>([&](int i) { store(slice.at(row_ + i * depths_at_once, col_), packs_[i]); });
+    }
+  }
+
+ private:
+  static constexpr int packs = slice_depth * Lines / (4 * warp_size);
+  static constexpr int rows_at_once = Lines / packs;
+  static constexpr int depths_at_once = slice_depth / packs;
+
+  __device__ __forceinline__ static bool is_aligned(const View& view) {
+    return reinterpret_cast<std::uintptr_t>(view.data) % 16 == 0 && view.stride % 4 == 0;
+  }
+
+  const float* data_;  // This and the sizes count from the first line.
+  int rows_;
+  int cols_;
+  int stride_;
+  int aligned_reach_;
+  bool by_rows_;
+  int row_;  // Of this lane's first pack, within a slice as it is stored.
+  int col_;
+  int kept_ = 0;  // How many columns there are from that of the packs on.
+  Pack<4> packs_[packs];
+};
+
+/// A warp's shared memory.
+template <int Rows>
+union Workbench {
+  struct {
+    Slice<Rows> a;
+    Slice<tile_cols> b;
+  } slices;
+  float sums[Rows][tile_cols];
+};
+
+/// The tile of a b, of which thread (x, y) gets pack x of row y, if y is under Rows. Where the
+/// lines of b are its columns, it gets one more that holds `beyond`.
+template <int Rows>
+__device__ __forceinline__ Pack<4> multiply_tile(Reader<Rows> a, Reader<tile_cols> b, int depth,
+                                                 float beyond = 0) {
+  constexpr int own_rows = Rows * tile_packs / warp_size;
+  constexpr int depth_step = block_warps * slice_depth;
+  __shared__ Workbench<Rows> benches[block_warps];
+  const int warp = thread_rank() / warp_size;
+  const int own_row = lane() / tile_packs * own_rows;
+  const int own_col = 4 * threadIdx.x;
+  auto& slices = benches[warp].slices;
+
+  Pack<4> sums[own_rows] = {};
+  int next = warp * slice_depth;
+  const auto fetch = [&] {
+    if (next >= depth) return;
+    a.fetch(next);
+    b.fetch(next);
+  };
+  fetch();
+#pragma unroll 1
+  while (next < depth) {
+    a.deliver(slices.a);
+    b.deliver(slices.b, beyond);
+    next += depth_step;
+    fetch();
+    __syncwarp();
+    unrolled<slice_depth>([&](int k) {
+      const Pack<own_rows> left = load<own_rows>(slices.a.at(k, own_row));
+      const Pack<4> right = load<4>(slices.b.at(k, own_col));
+      unrolled<own_rows * 4>([&](int i) { sums[i / 4][i % 4] += left[i / 4] * right[i % 4]; });
+    });
+    __syncwarp();
+  }
+
+  unrolled<own_rows>([&](int i) { store(&benches[warp].sums[own_row + i][own_col], sums[i]); });
+  __syncthreads();
+  Pack<4> total = {};
+  if (threadIdx.y >= Rows) return total;
+  unrolled<block_warps>([&](int from) {
+    const Pack<4> part = load<4>(&benches[from].sums[threadIdx.y][own_col]);
+    unrolled<4>([&](int i) { total[i] += part[i]; });
+  });
+  return total;
+}
+
+}  // namespace lamina::cuda::small

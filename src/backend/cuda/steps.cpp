@@ -1,0 +1,114 @@
+#include "backend/cuda/steps.h"
+
+#include <utility>
+
+#include "base/overloaded.h"
+
+namespace lamina::cuda {
+namespace {
+
+bool is_small_weight_gradient(const Op& op, const Card& card) {
+  const auto* gemm = std::get_if<Gemm>(&op);
+  return gemm != nullptr && gemm->transpose_a && !gemm->transpose_b && is_small(*gemm, card);
+}
+
+/// Relieves an op of summing the rows of `deltas`, if it does, and says where the sums belong.
+float* take_bias_gradient(Op& op, const View& deltas) {
+  const auto take = [&](const View& summed, float*& destination) {
+    return summed.data == deltas.data ? std::exchange(destination, nullptr) : nullptr;
+  };
+  return match(
+      op, [&](ComputeLoss& loss) { return take(loss.gradient, loss.bias_gradient); },
+      [&](PointwiseGradient& tail) {
+        return take(tail.dx ? tail.dx : tail.dy, tail.bias_gradient);
+      },
+      [](auto&) -> float* { return nullptr; });
+}
+
+SmallProduct::Sequel as_sequel(const Op& op) {
+  return match(op, []<class Kind>(const Kind& kind) -> SmallProduct::Sequel {
+    if constexpr (std::is_constructible_v<SmallProduct::Sequel, Kind>) return kind;
+    return {};
+  });
+}
+
+class Joiner {
+ public:
+  explicit Joiner(const Context& context) : context_(context) {}
+
+  /// `next` is the op after it, if that is a small weight gradient.
+  void add(Op op, const Gemm* next) {
+    if (ends_background(op)) flush_gradients();
+    float* const bias_gradient = next ? take_bias_gradient(op, next->a) : nullptr;
+    const auto* gemm = std::get_if<Gemm>(&op);
+    if (is_small_weight_gradient(op, context_.card)) {
+      add_gradient(*gemm);
+    } else if (gemm != nullptr && is_small(*gemm, context_.card)) {
+      steps_.emplace_back(SmallProduct{*gemm});
+    } else if (!is_idle(op) && !try_to_join_last(op)) {
+      steps_.emplace_back(op);
+    }
+    bias_gradient_ = bias_gradient;
+  }
+
+  std::vector<Step> finish() {
+    flush_gradients();
+    return std::move(steps_);
+  }
+
+ private:
+  static bool is_idle(const Op& op) {
+    const auto* tail = std::get_if<PointwiseGradient>(&op);
+    return tail != nullptr && !tail->dx && tail->bias_gradient == nullptr;
+  }
+
+  // Those in the background can wait for the others.
+  void add_gradient(const Gemm& gemm) {
+    gradients_.parts[gradients_.count++] = {gemm, bias_gradient_};
+    if (!gemm.in_background || gradients_.count == WeightGradients::most) flush_gradients();
+  }
+
+  void flush_gradients() {
+    if (gradients_.count > 0) steps_.emplace_back(std::exchange(gradients_, {}));
+  }
+
+  bool try_to_join_last(const Op& op) {
+    if (steps_.empty()) return false;
+    if (auto* product = std::get_if<SmallProduct>(&steps_.back())) {
+      const bool joins = std::holds_alternative<std::monostate>(product->sequel) &&
+                         can_follow(product->gemm, as_sequel(op), context_.card);
+      if (joins) product->sequel = as_sequel(op);
+      return joins;
+    }
+    const auto* gemm = std::get_if<Gemm>(std::get_if<Op>(&steps_.back()));
+    const auto* next = std::get_if<Pointwise>(&op);
+    if (gemm == nullptr || next == nullptr) return false;
+    auto fused = context_.blas.fuse(*gemm, *next, context_.main_lane(context_.stream),
+                                    context_.side_workspace.get());
+    if (fused) steps_.back() = std::move(*fused);
+    return fused.has_value();
+  }
+
+  const Context& context_;
+  std::vector<Step> steps_;
+  WeightGradients gradients_;
+  float* bias_gradient_ = nullptr;  // Taken from the last op, for this one.
+};
+
+}  // namespace
+
+std::vector<Step> steps_for(std::span<const Op> ops, const Context& context) {
+  Joiner joiner(context);
+  for (std::size_t i = 0; i < ops.size(); ++i) {
+    const bool precedes_gradient =
+        i + 1 < ops.size() && is_small_weight_gradient(ops[i + 1], context.card);
+    joiner.add(ops[i], precedes_gradient ? &std::get<Gemm>(ops[i + 1]) : nullptr);
+  }
+  return joiner.finish();
+}
+
+bool ends_background(const Op& op) {
+  return std::holds_alternative<InspectGradients>(op) || std::holds_alternative<Update>(op);
+}
+
+}  // namespace lamina::cuda
