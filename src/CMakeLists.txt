@@ -10,6 +10,7 @@ lamina_sources(lamina_core base host_memory matrix version)
 lamina_sources(lamina_core data array_values elements file_errors idx input_stream npy read scaling
                split)
 lamina_sources(lamina_core data/schema census column_reader encode fit infer matching)
+lamina_sources(lamina_core data/synthetic synthetic)
 lamina_sources(lamina_core data/table cells chunks dates layout row_splitter spelling table
                table_builder text text_table)
 lamina_sources(lamina_core graph graph initialize layer_text loss_names)

@@ -20,6 +20,7 @@
 #include "lamina/schedule.h"
 #include "lamina/schema.h"
 #include "lamina/scores.h"
+#include "lamina/synthetic.h"
 #include "lamina/table.h"
 #include "lamina/trainer.h"
 #include "lamina/verify.h"
