@@ -25,6 +25,8 @@ struct Candidate {
   // Rows of the data, in lists that someone else owns. A row may come more than once.
   std::span<const Index> train_rows = {};       ///< Empty: all.
   std::span<const Index> validation_rows = {};  ///< In the place of `fit.validation`.
+  /// In the place of the data that the candidates share, as for a fold with an encoding of its own.
+  std::optional<DataView> data = {};
 };
 
 struct FitAllOptions {
@@ -34,6 +36,9 @@ struct FitAllOptions {
   /// Hears how many models are done, about ten times a second and on the caller's thread. If it
   /// throws, training stops, and each model is either fully trained or as it was.
   std::function<void(Index done)> on_progress = {};
+  /// Asked as often. Once it says yes, the models that have not finished are left as they were, and
+  /// their histories say `stopped`.
+  std::function<bool()> should_stop = {};
 };
 
 struct FitResult {

@@ -166,25 +166,6 @@ Table as_table(FileContents contents, const std::string& path) {
   return Table(std::get<Array>(contents).values, path);
 }
 
-bool is_one_hot(const Matrix& targets) {
-  for (Index row = 0; row < targets.rows(); ++row) {
-    const auto values = targets.values().subspan(row * targets.cols(), targets.cols());
-    if (std::ranges::count(values, 1) != 1 || std::ranges::count(values, 0) != targets.cols() - 1)
-      return false;
-  }
-  return targets.cols() > 1;
-}
-
-Matrix targets_for(const Loss& loss, Matrix targets) {
-  if (!std::holds_alternative<CrossEntropy>(loss) || !is_one_hot(targets)) return targets;
-  Matrix labels(targets.rows(), 1);
-  for (Index row = 0; row < targets.rows(); ++row) {
-    const float* first = &targets(row, 0);
-    labels(row, 0) = static_cast<float>(std::find(first, first + targets.cols(), 1) - first);
-  }
-  return labels;
-}
-
 Matrix weights_of(std::span<const Index> rows, const Matrix& weights, Index table_rows) {
   if (weights.view().empty()) return {};
   if (weights.rows() != table_rows || weights.cols() != 1)

@@ -68,12 +68,6 @@ std::map<std::string, std::string> byte_scale_note(const Array& features);
 /// `path` stands for an array in messages.
 Table as_table(FileContents contents, const std::string& path);
 
-/// Whether there are several columns, and each row is all 0 but for one 1.
-bool is_one_hot(const Matrix& targets);
-
-/// For cross-entropy, turns one-hot rows into class indices.
-Matrix targets_for(const Loss& loss, Matrix targets);
-
 /// The weights of some of a table's rows. Empty if `weights` is.
 Matrix weights_of(std::span<const Index> rows, const Matrix& weights, Index table_rows);
 

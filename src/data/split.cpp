@@ -1,3 +1,5 @@
+#include "data/split.h"
+
 #include <Random123/philox.h>
 
 #include <algorithm>
@@ -34,16 +36,6 @@ std::uint64_t random_bits(std::uint64_t seed, std::uint64_t position) {
   const auto words = r123::Philox4x32{}({{low(position), low(position >> 32), purpose, 0}},
                                         {{low(seed), low(seed >> 32)}});
   return std::uint64_t{words[1]} << 32 | words[0];
-}
-
-// std::shuffle gives a different order with each standard library.
-std::vector<Index> shuffled_rows(Index rows, std::uint64_t seed) {
-  std::vector<Index> order(rows);
-  std::iota(order.begin(), order.end(), Index{0});
-  for (Index last = rows - 1; last > 0; --last) {
-    std::swap(order[last], order[random_bits(seed, last) % (last + 1)]);
-  }
-  return order;
 }
 
 struct Candidate {
@@ -107,6 +99,15 @@ void swap_rows(Dataset& data, Index a, Index b) {
 }
 
 }  // namespace
+
+std::vector<Index> shuffled_rows(Index rows, std::uint64_t seed) {
+  std::vector<Index> order(rows);
+  std::iota(order.begin(), order.end(), Index{0});
+  for (Index last = rows - 1; last > 0; --last) {
+    std::swap(order[last], order[random_bits(seed, last) % (last + 1)]);
+  }
+  return order;
+}
 
 Split hold_out(Dataset& data, const SplitOptions& options) {
   check_rows(data.targets, "targets", data.features.rows());

@@ -32,8 +32,9 @@ CandidateFit::CandidateFit(const Candidate& candidate, const DataView& data,
                            std::function<void(const Progress&)> on_progress)
     : session_(ModelState::of(candidate.model), job_of(candidate, options), device),
       options_(candidate.fit),
-      fit_(session_, odometer_, learning_rate(candidate.optimizer), {data, candidate.train_rows},
-           validation_of(candidate, data), options_) {
+      fit_(session_, odometer_, learning_rate(candidate.optimizer),
+           {candidate.data.value_or(data), candidate.train_rows},
+           validation_of(candidate, candidate.data.value_or(data)), options_) {
   require(
       !options_.on_progress && !options_.on_epoch && !options_.should_stop && !options_.checkpoints,
       "it has a callback or checkpoints, which are for a Trainer");

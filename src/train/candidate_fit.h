@@ -29,6 +29,7 @@ struct FitAllCall {
   const DataView& data;
   const FitAllOptions& options;
   std::vector<FitResult> results = std::vector<FitResult>(candidates.size());
+  bool is_stopped = false;
 
   /// Keeps an error as a candidate's failure, unless it would be everyone's.
   void fail(std::size_t candidate, const Error& error) {
@@ -36,8 +37,10 @@ struct FitAllCall {
     results[candidate].failure = error;
   }
 
-  void tell(Index done) const {
+  /// Also asks whether to stop.
+  void tell(Index done) {
     if (options.on_progress) options.on_progress(done);
+    is_stopped = is_stopped || (options.should_stop && options.should_stop());
   }
 };
 

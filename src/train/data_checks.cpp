@@ -47,34 +47,6 @@ float largest_magnitude(MatrixView view) {
   return std::bit_cast<float>(largest);
 }
 
-void check_targets(const Job& job, MatrixView targets, std::string_view what) {
-  const Index outputs = job.graph.outputs();
-  if (std::holds_alternative<CrossEntropy>(job.loss)) {
-    require(targets.cols == 1,
-            "cross_entropy takes one column of class indices, but the targets of {} have {}", what,
-            targets.cols);
-    check_values(
-        targets, [&](float label) { return is_label(label, outputs); },
-        [&](Index row, Index, float label) {
-          fail(ErrorKind::invalid_argument,
-               "row {} of {} has label {}, but the model has {} outputs, for the classes 0 to {}",
-               row, what, label, outputs, outputs - 1);
-        });
-    return;
-  }
-  require(targets.cols == outputs,
-          "{} needs a target for each of the model's {} outputs, but the targets of {} have {} "
-          "column{}",
-          name(job.loss), outputs, what, targets.cols, targets.cols == 1 ? "" : "s");
-  if (!classifies(job.loss)) return;
-  check_values(
-      targets, [](float target) { return target >= 0 && target <= 1; },
-      [&](Index row, Index, float target) {
-        fail(ErrorKind::invalid_argument, "row {} of {} has target {}, but bce takes 0 to 1", row,
-             what, target);
-      });
-}
-
 void check_weights(const DataView& data, std::string_view what) {
   check_beside(data, data.weights, "weights", what);
   require(data.weights.cols == 1, "the weights of {} have {} columns, but a row takes one weight",
@@ -104,12 +76,45 @@ void check_features(const Job& job, MatrixView features, std::string_view what) 
           what, features.rows, max_rows);
 }
 
+void check_targets(const Job& job, MatrixView targets, std::string_view what) {
+  const Index outputs = job.graph.outputs();
+  if (std::holds_alternative<CrossEntropy>(job.loss)) {
+    require(targets.cols == 1,
+            "cross_entropy takes one column of class indices, but the targets of {} have {}", what,
+            targets.cols);
+    check_values(
+        targets, [&](float label) { return is_label(label, outputs); },
+        [&](Index row, Index, float label) {
+          fail(ErrorKind::invalid_argument,
+               "row {} of {} has label {}, but the model has {} outputs, for the classes 0 to {}",
+               row, what, label, outputs, outputs - 1);
+        });
+    return;
+  }
+  require(targets.cols == outputs,
+          "{} needs a target for each of the model's {} outputs, but the targets of {} have {} "
+          "column{}",
+          name(job.loss), outputs, what, targets.cols, targets.cols == 1 ? "" : "s");
+  if (!classifies(job.loss)) return;
+  check_values(
+      targets, [](float target) { return target >= 0 && target <= 1; },
+      [&](Index row, Index, float target) {
+        fail(ErrorKind::invalid_argument, "row {} of {} has target {}, but bce takes 0 to 1", row,
+             what, target);
+      });
+}
+
+void check_shapes(const DataView& data, std::string_view what) {
+  check_view(data.features, "features", what);
+  check_beside(data, data.targets, "targets", what);
+  if (data.weights.rows != 0 || data.weights.cols != 0) check_weights(data, what);
+}
+
 void check_data(const Job& job, const DataView& data, std::string_view what) {
   require(data.rows() > 0, "{} has no rows", what);
   check_features(job, data.features, what);
-  check_beside(data, data.targets, "targets", what);
+  check_shapes(data, what);
   check_targets(job, data.targets, what);
-  if (data.weights.rows != 0 || data.weights.cols != 0) check_weights(data, what);
 }
 
 float check_finite(const DataView& data, std::string_view what) {

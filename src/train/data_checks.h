@@ -11,6 +11,11 @@ namespace lamina {
 
 void check_features(const Job& job, MatrixView features, std::string_view what);
 
+void check_targets(const Job& job, MatrixView targets, std::string_view what);
+
+/// That the parts agree with each other and, in host memory, that the weights are sound.
+void check_shapes(const DataView& data, std::string_view what);
+
 /// Shapes and, in host memory, labels and weights.
 void check_data(const Job& job, const DataView& data, std::string_view what);
 

@@ -21,7 +21,8 @@ class Inspector {
       check_data(job, data, what);
     require(data.features.memory == Memory::host, "{} must be in host memory", what);
     if (finite_.insert(key).second) check_finite(data, what);
-    if (!lists_.emplace(rows.chosen.data(), rows.chosen.size()).second) return;
+    if (!lists_.emplace(ListKey(rows.chosen.data(), rows.chosen.size()), data.rows()).second)
+      return;
     require(rows.count() <= max_rows, "it lists {} rows, and the limit is {}", rows.count(),
             max_rows);
     for (const Index row : rows.chosen) {
@@ -33,7 +34,7 @@ class Inspector {
  private:
   std::set<std::tuple<DataKey, std::size_t, Index, Index>> suited_;
   std::set<DataKey> finite_;
-  std::set<ListKey> lists_;
+  std::set<std::pair<ListKey, Index>> lists_;
 };
 
 /// Calls `use(index, own)` for each candidate, and names the one that an error is about.
@@ -50,7 +51,10 @@ void for_each_candidate(const FitAllCall& call, Use use) {
 }
 
 Demand check_all(const FitAllCall& call) {
-  require(call.data.rows() > 0, "the data has no rows");
+  const auto has_its_own = [](const Candidate& candidate) { return candidate.data.has_value(); };
+  require(call.data.rows() > 0 ||
+              (!call.candidates.empty() && std::ranges::all_of(call.candidates, has_its_own)),
+          "the data has no rows");
   Inspector inspector;
   Demand total;
   for_each_candidate(call, [&](std::size_t, CandidateFit& own) {

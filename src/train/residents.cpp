@@ -46,9 +46,11 @@ class Residents::Wave {
       }
       if (done == std::ssize(guests_)) break;
       call_.tell(done_before + done);
+      if (call_.is_stopped) break;
     }
     pool_.download();
-    for (Guest& guest : guests_) move_out(guest);
+    for (std::size_t i = 0; i < guests_.size(); ++i)
+      move_out(guests_[i], lodging.report(i).course.is_over);
   }
 
  private:
@@ -102,9 +104,14 @@ class Residents::Wave {
                            fit.validation() ? selection(*fit.validation()) : Selection{}});
   }
 
-  void move_out(Guest& guest) {
+  void move_out(Guest& guest, bool is_over) {
     attempt(guest, [&](Fit& fit) {
-      fit.finish(fit.course().patience > 0 ? guest.state.best_weights() : guest.state.weights());
+      if (is_over) {
+        fit.finish(fit.course().patience > 0 ? guest.state.best_weights() : guest.state.weights());
+      } else {
+        fit.stop(0);
+        fit.undo();
+      }
     });
     guest.is_open = false;
     call_.results[guest.candidate].history = guest.own.fit().take_history();
@@ -151,8 +158,13 @@ void Residents::train(std::span<const std::size_t> candidates) {
   for (Index wave = 0; wave < waves; ++wave) {
     const Index first = count * wave / waves;
     const Index end = count * (wave + 1) / waves;
-    Wave(*this, candidates.subspan(first, end - first)).run(first);
-    call_.tell(end);
+    const auto guests = candidates.subspan(first, end - first);
+    if (call_.is_stopped) {
+      for (const std::size_t guest : guests) call_.results[guest].history.stopped = true;
+      continue;
+    }
+    Wave(*this, guests).run(first);
+    if (!call_.is_stopped) call_.tell(end);
   }
 }
 

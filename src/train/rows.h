@@ -25,6 +25,16 @@ struct DataKey {
 /// The same for lists of rows.
 using ListKey = std::pair<const Index*, std::size_t>;
 
+/// A copy of these rows in host memory, or of all if none are listed. Empty if `from` is.
+inline Matrix gathered(MatrixView from, std::span<const Index> rows) {
+  if (from.empty()) return {};
+  if (rows.empty()) return Matrix(from);
+  Matrix to(std::ssize(rows), from.cols);
+  for (Index row = 0; row < to.rows(); ++row)
+    std::copy_n(from.data + rows[row] * from.stride, from.cols, &to(row, 0));
+  return to;
+}
+
 /// All the rows of a data set, or a list of them.
 struct Rows {
   DataView data;
@@ -38,13 +48,8 @@ struct Rows {
   /// Just these rows. A list of them is copied, from host memory, into `copy`.
   DataView together(Dataset& copy) const {
     if (chosen.empty()) return data;
-    const auto gather = [&](MatrixView from) {
-      Matrix to(from.empty() ? 0 : count(), from.cols);
-      for (Index row = 0; row < to.rows(); ++row)
-        std::copy_n(from.data + chosen[row] * from.stride, from.cols, &to(row, 0));
-      return to;
-    };
-    copy = {gather(data.features), gather(data.targets), gather(data.weights)};
+    copy = {gathered(data.features, chosen), gathered(data.targets, chosen),
+            gathered(data.weights, chosen)};
     return copy;
   }
 };

@@ -45,12 +45,6 @@ std::string describe_scaling(const ModelState& model) {
   return sum.text();
 }
 
-std::string describe(const Loss& loss, Index outputs) {
-  const LossRule rule = loss_rule(loss, outputs);
-  return fmt::format("{}, delta {}, smoothing {}, weights [{}]", name(loss), rule.delta,
-                     rule.smoothing, fmt::join(column_weights(loss), ","));
-}
-
 std::string describe(const UpdateRule& rule) {
   constexpr std::array kinds = {"sgd", "adam", "rmsprop"};
   return fmt::format("{}{}, betas {},{}, eps {}, decay {} and {} decoupled",
@@ -71,12 +65,18 @@ std::string describe(const Schedule& schedule) {
 
 }  // namespace
 
+std::string describe_loss(const Loss& loss, Index outputs) {
+  const LossRule rule = loss_rule(loss, outputs);
+  return fmt::format("{}, delta {}, smoothing {}, weights [{}]", name(loss), rule.delta,
+                     rule.smoothing, fmt::join(column_weights(loss), ","));
+}
+
 Settings settings_of(const Job& job, const ModelState& model, const Fit& fit) {
   const FitOptions& options = fit.options();
   const auto yes_if = [](bool condition) { return condition ? "yes" : "no"; };
   return {{"network", fmt::format("{}>{}", job.graph.inputs(), to_string(job.graph.layers()))},
           {"frozen layers", fmt::format("[{}]", fmt::join(job.frozen, ","))},
-          {"loss", describe(job.loss, job.graph.outputs())},
+          {"loss", describe_loss(job.loss, job.graph.outputs())},
           {"optimizer", describe(update_rule(*job.optimizer))},
           {"learning rate", fmt::to_string(fit.plan().peak)},
           {"schedule", describe(options.schedule)},

@@ -43,6 +43,10 @@ class FitThreads {
   void start(const SoloCandidate& solo) {
     const int lanes = lanes_for(solo, device_);
     while (free_lanes_ < lanes) watch();
+    if (call_.is_stopped) {
+      call_.results[solo.candidate].history.stopped = true;
+      return;
+    }
     free_lanes_ -= lanes;
     Running& running = running_.emplace_back();
     running.lanes = lanes;
@@ -75,6 +79,8 @@ class FitThreads {
       run_solo(own.fit());
     } catch (const Error& error) {
       call_.fail(solo.candidate, error);
+    } catch (const CalledOff&) {
+      own.fit().stop(0);
     }
     result.history = own.fit().take_history();
     const std::string reason = result.placement.reason;
@@ -108,7 +114,8 @@ class FitThreads {
       free_lanes_ += running.lanes;
       ++done_;
     }
-    call_.tell(done_);
+    if (!call_.is_stopped) call_.tell(done_);
+    called_off_ = call_.is_stopped;
   }
 
   FitAllCall& call_;
