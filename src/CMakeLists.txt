@@ -19,7 +19,8 @@ lamina_sources(lamina_core measure benchmark step_timer)
 lamina_sources(lamina_core model model model_file model_state onnx_export schema_json)
 lamina_sources(lamina_core plan chain_planner cost job layout planner stages)
 lamina_sources(lamina_core plot chart markup plot scale)
-lamina_sources(lamina_core sweep grid samples)
+lamina_sources(lamina_core sweep cross_validation curves design entrant folds grid ranking samples
+               scheduler sweep wave)
 lamina_sources(lamina_core train candidate_fit checkpoint data_checks fit fit_all itinerary predictor
                recipe residents scores session settings side_by_side solo totals trainer)
 lamina_sources(lamina_core verify layer_checks random_fit step_checks trial verify)

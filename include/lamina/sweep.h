@@ -68,7 +68,7 @@ struct Conditions {
 struct SweepProgress {
   Index done = 0;  ///< Models. The winner's final fit comes after the last.
   Index models = 0;
-  const Placement& placement;
+  const Placement& placement;  ///< Its path is not known yet.
 };
 
 struct SweepOptions {

@@ -1,0 +1,198 @@
+#include "sweep/cross_validation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <ranges>
+#include <utility>
+
+#include "base/fail.h"
+#include "lamina/predictor.h"
+#include "sweep/ranking.h"
+#include "sweep/scheduler.h"
+#include "train/candidate_fit.h"
+#include "train/data_checks.h"
+#include "train/settings.h"
+
+namespace lamina {
+namespace {
+
+/// The weights, their copies and an optimizer's state; the history; and the schema and plans.
+Index bytes_held_by(const Candidate& candidate) {
+  constexpr Index copies = 8;
+  constexpr Index bytes_per_input = 256;
+  constexpr Index besides = 8192;
+  return copies * candidate.model.parameter_count() * Index{sizeof(float)} +
+         candidate.fit.epochs * Index{sizeof(Epoch)} + candidate.model.inputs() * bytes_per_input +
+         besides;
+}
+
+Placement place(const Conditions& conditions, const Demand& demand) {
+  if (conditions.device.kind == Device::Kind::reference)
+    return place_on_reference(conditions.precision, conditions.path);
+  return open_executor(conditions.device, conditions.precision, demand).placement;
+}
+
+}  // namespace
+
+CrossValidation::CrossValidation(const Samples& samples, const Design& design,
+                                 const SweepOptions& options, const Variant& first)
+    : samples_(samples), design_(design), options_(options), folds_(draw_folds(first)) {}
+
+Folds CrossValidation::draw_folds(const Variant& first) const {
+  require(static_cast<bool>(design_), "there is no design");
+  require(options_.memory > 0, "a sweep cannot run in {} bytes", options_.memory);
+  const Entrant entrant = sound_out(first, samples_.rows()).first;
+  return {samples_.rows(), SamplesState::of(entrant.samples).classes_for(entrant.loss), options_};
+}
+
+std::pair<Entrant, Candidate> CrossValidation::sound_out(Variant variant, Index rows) const {
+  Entrant entrant = {{std::move(variant)}, options_.conditions, samples_};
+  Candidate probe = entrant.by_name([&] {
+    if (options_.adjust)
+      options_.adjust(entrant.evaluation.variant, entrant.conditions, entrant.samples);
+    require(entrant.samples.rows() == samples_.rows(), "it has {} rows, and the others have {}",
+            entrant.samples.rows(), samples_.rows());
+    const Index inputs = SamplesState::of(entrant.samples).inputs();
+    return design_(entrant.context(inputs, rows, entrant.conditions.seed));
+  });
+  entrant.loss = probe.loss;
+  entrant.stopping_share = probe.fit.patience > 0 ? entrant.conditions.stopping_share : 0;
+  return {std::move(entrant), std::move(probe)};
+}
+
+void CrossValidation::enter(Variant variant, Index most_rows) {
+  auto [entrant, probe] = sound_out(std::move(variant), most_rows > 0 ? most_rows : least_rows_);
+  entrant.most_rows = most_rows;
+  entrant.evaluation.position = std::ssize(entrants_);
+  entrant.evaluation.rows = most_rows > 0 ? most_rows : mean_rows_;
+  const Demand demand = entrant.by_name([&] { return check(entrant, probe); });
+  entrant.model_bytes = bytes_held_by(probe);
+  losses_.insert(describe_loss(probe.loss, probe.model.outputs()));
+
+  const Conditions& conditions = entrant.conditions;
+  const Device& device = conditions.device;
+  const Hardware hardware = {device.kind,    device.index,         device.stream,
+                             device.threads, conditions.precision, conditions.path};
+  const auto [found, is_new] = heat_of_.emplace(hardware, heats_.size());
+  Heat& heat = is_new ? heats_.emplace_back() : heats_[found->second];
+  heat.demand.flops += demand.flops * static_cast<double>(folds_.count() * options_.repeats);
+  heat.demand.steps = std::max(heat.demand.steps, demand.steps);
+  heat.entrants.push_back(&entrants_.emplace_back(std::move(entrant)));
+}
+
+void CrossValidation::enter(const Grid& grid) {
+  const auto size = static_cast<Index>(grid.size());
+  for (Index position = 0; position < size && !is_stopped_; ++position) {
+    enter(grid[position]);
+    is_stopped_ = options_.should_stop && options_.should_stop();
+  }
+}
+
+// The checks of fit_all, which would come too late for a variant in a later wave.
+Demand CrossValidation::check(const Entrant& entrant, Candidate& probe) {
+  const SamplesState& source = SamplesState::of(entrant.samples);
+  require(entrants_.empty() || classifies(entrant.loss) == classifies(entrants_.front().loss),
+          "{} cannot be compared with {}", name(entrant.loss),
+          name(entrants_.empty() ? entrant.loss : entrants_.front().loss));
+  require(probe.model.inputs() == source.inputs(), "the model takes {} inputs, but there are {}",
+          probe.model.inputs(), source.inputs());
+  if (source.table) probe.model.set_schema(source.table->schema);
+  require(entrant.stopping_share >= 0 && entrant.stopping_share < 1,
+          "the share of rows to stop by must be at least 0 and under 1, not {}",
+          entrant.stopping_share);
+
+  const DataView shape = {{nullptr, entrant.evaluation.rows, source.inputs()}};
+  probe.data = shape;
+  probe.train_rows = probe.validation_rows = {};
+  probe.fit.validation = entrant.stopping_share > 0 ? std::optional(shape) : std::nullopt;
+  const Conditions& conditions = entrant.conditions;
+  CandidateFit own(probe, shape, {{}, conditions.precision, conditions.path}, Device::cpu(1));
+  const Job& job = own.session().job();
+  if (checked_.emplace(&source, job.loss.index(), job.graph.outputs()).second)
+    check_samples(entrant, job);
+  return own.fit().demand();
+}
+
+void CrossValidation::check_samples(const Entrant& entrant, const Job& job) {
+  const SamplesState& source = SamplesState::of(entrant.samples);
+  check_targets(job, targets_for(job.loss, Matrix(source.arrays.targets)), "the samples");
+  if (!options_.validation && !options_.test) return;
+  const std::optional<Schema> schema =
+      source.table ? source.fitted({}, job.loss).schema : std::nullopt;
+  const auto check_other = [&](const std::optional<Samples>& other, std::string_view what) {
+    if (!other) return;
+    const Dataset rows = SamplesState::of(*other).encode(schema ? &*schema : nullptr, job.loss);
+    check_targets(job, rows.targets, what);
+    if (!schema) check_features(job, rows.features, what);
+  };
+  check_other(options_.validation, "the validation data");
+  check_other(options_.test, "the test data");
+}
+
+Criterion CrossValidation::settle_criterion() const {
+  using enum Criterion;
+  const Loss& first = entrants_.front().loss;
+  const Criterion asked = options_.criterion;
+  if (asked == automatic && losses_.size() > 1) return classifies(first) ? log_loss : mse;
+  if (asked == automatic || asked == loss) return loss;
+  require(classifies(first) == (asked != mse), "models trained with {} have no {} to compare",
+          name(first), name(asked));
+  return asked;
+}
+
+std::vector<Evaluation> CrossValidation::run(Study& study) {
+  study = {.criterion = settle_criterion(),
+           .folds = folds_.count(),
+           .repeats = options_.repeats,
+           .stopped = is_stopped_};
+  // The whole of a heat decides its device, so that no result depends on the waves.
+  std::vector<Placement> placements;
+  for (const Heat& heat : heats_)
+    placements.push_back(place(heat.entrants.front()->conditions, heat.demand));
+  study.placement = placements.front();
+
+  const Index fits_each = study.folds * study.repeats;
+  Scheduler scheduler(design_, options_, folds_, fits_each * std::ssize(entrants_), study);
+  for (const auto& [heat, placement] : std::views::zip(heats_, placements))
+    scheduler.train(heat.entrants, placement);
+
+  std::vector<Evaluation> evaluations;
+  for (Entrant& entrant : entrants_) {
+    if (entrant.fits_done < fits_each) continue;
+    summarise(evaluations.emplace_back(std::move(entrant.evaluation)));
+  }
+  study.seconds = seconds();
+  return evaluations;
+}
+
+Winner CrossValidation::refit(const Evaluation& evaluation) const {
+  Entrant entrant = entrants_[evaluation.position];
+  entrant.evaluation.variant = evaluation.variant;
+  const Conditions& conditions = entrant.conditions;
+  RowSplit all = {std::vector<Index>(samples_.rows()), {}};
+  std::ranges::iota(all.train, 0);
+  FoldData data = entrant.prepare(folds_, std::move(all));
+  Candidate candidate = entrant.candidate(design_, data, conditions.seed);
+  candidate.fit.should_stop = options_.should_stop;
+
+  History history;
+  Placement placement;
+  {
+    Trainer trainer(candidate.model, candidate.loss, candidate.optimizer,
+                    {conditions.device, conditions.precision, conditions.path, candidate.seed,
+                     candidate.clip_norm, candidate.frozen});
+    history = trainer.fit(data.train, candidate.fit);
+    placement = trainer.placement().value_or(placement);
+  }
+  const Predictor predictor(candidate.model, {placement.device, placement.precision});
+  if (!std::isfinite(predictor.evaluate(data.train).loss))
+    fail(ErrorKind::diverged, "training diverged in the last step");
+  std::optional<Metrics> test;
+  if (options_.test)
+    test = predictor.evaluate(options_.test->encoded_for(candidate.model, candidate.loss));
+  return {std::move(candidate.model), std::move(history),       std::move(placement),
+          std::move(data.train),      std::move(data.stopping), test};
+}
+
+}  // namespace lamina
