@@ -59,9 +59,9 @@ target_link_libraries(lamina PRIVATE lamina_core)
 target_link_options(lamina PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 add_executable(lamina_cli)
-lamina_sources(lamina_cli cli answers bench columns common export info inputs interrupt main
-               predict progress recipe run_options scorecard task
-               train training_data verify)
+lamina_sources(lamina_cli cli alternatives answers bench columns common curve experiment export
+               fit_settings info inputs interrupt main predict progress recipe run_options scorecard
+               standings sweep task train training_data verify)
 lamina_compile_quickly(lamina_cli)
 set_target_properties(lamina_cli PROPERTIES OUTPUT_NAME lamina)
 target_link_libraries(lamina_cli PRIVATE lamina CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

@@ -14,7 +14,8 @@ namespace lamina {
 struct SampleOptions {
   /// For arrays whose targets are class indices: how many classes there are.
   Index classes = 0;
-  /// Whether each fit standardises by its own training rows. Classes are never scaled.
+  /// Whether each fit standardises by its own training rows. Classes are never scaled. With
+  /// neither, a model keeps any scaling that it comes with.
   bool scale_features = true;
   bool scale_targets = true;
   /// For a table: take the schema as it is, as for models that start from trained weights.

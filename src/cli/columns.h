@@ -22,6 +22,7 @@ void declare_table_options(CLI::App& app, TableOptions& options);
 class Notes {
  public:
   void add(const std::string& path, const Remarks& remarks);
+  [[nodiscard]] const std::string& text() const { return text_; }
   void print() const;
 
  private:

@@ -7,6 +7,8 @@
 namespace lamina::cli {
 
 void add_train(CLI::App& app);
+void add_sweep(CLI::App& app);
+void add_curve(CLI::App& app);
 void add_predict(CLI::App& app);
 void add_eval(CLI::App& app);
 void add_verify(CLI::App& app);

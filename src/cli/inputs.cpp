@@ -37,6 +37,11 @@ bool takes_arrays(const Model& model) {
   return model.schema() == nullptr || model.notes().contains(scale_note);
 }
 
+void require_targets(const Model& model, const Source& source, std::string_view labels_option) {
+  if (takes_arrays(model) && source.labels.empty() && (model.schema() || source.targets.empty()))
+    refuse("the targets of {} are missing; give them with {}", source.data, labels_option);
+}
+
 /// These columns as they are. Anything but a number is refused.
 Matrix numbers_in(const Table& table, const std::vector<Index>& positions) {
   Schema plain = {.table_columns = table.cols()};
@@ -141,8 +146,7 @@ Labelled Reader::tables_for(const Model& model, const Loss& loss, const Source& 
 
 Dataset Reader::rows_for(const Model& model, const Loss& loss, const Source& source,
                          std::string_view labels_option) {
-  if (takes_arrays(model) && source.labels.empty() && (model.schema() || source.targets.empty()))
-    refuse("the targets of {} are missing; give them with {}", source.data, labels_option);
+  require_targets(model, source, labels_option);
   if (!model.schema()) return arrays_for(model, loss, source);
 
   Labelled data = tables_for(model, loss, source);
@@ -153,6 +157,19 @@ Dataset Reader::rows_for(const Model& model, const Loss& loss, const Source& sou
   notes.add(source.data, remarks);
   return {std::move(encoded.features), targets_for(loss, std::move(encoded.targets)),
           std::move(row_weights)};
+}
+
+Samples Reader::samples_for(const Model& model, const Loss& loss, const Source& source,
+                            std::string_view labels_option) {
+  require_targets(model, source, labels_option);
+  if (!model.schema()) return arrays_for(model, loss, source);
+
+  const Schema& schema = *model.schema();
+  Labelled data = tables_for(model, loss, source);
+  Remarks remarks;
+  static_cast<void>(schema.encode(data, schema.labelled_rows(data, &remarks), &remarks));
+  notes.add(source.data, remarks);
+  return {std::move(data), schema};
 }
 
 std::map<std::string, std::string> byte_scale_note(const Array& features) {

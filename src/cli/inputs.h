@@ -46,6 +46,9 @@ class Reader {
   /// Without the rows of a table that have no target. `labels_option` is for a message.
   Dataset rows_for(const Model& model, const Loss& loss, const Source& source,
                    std::string_view labels_option);
+  /// The same, before any encoding, for models whose schemas are fitted to other rows.
+  Samples samples_for(const Model& model, const Loss& loss, const Source& source,
+                      std::string_view labels_option);
 
   /// Reads all that follows as the schema's own table was read.
   void follow(const Schema& schema) { options_ = schema.table_options(options_); }

@@ -22,8 +22,8 @@ int run(int argc, char** argv) {
   CLI::App app("Trains multilayer perceptrons on GPUs and CPUs.", "lamina");
   app.set_version_flag("--version", "lamina " + std::string(lamina::version()));
   app.require_subcommand(0, 1);
-  for (const auto add :
-       {add_train, add_predict, add_eval, add_verify, add_bench, add_export, add_info})
+  for (const auto add : {add_train, add_sweep, add_curve, add_predict, add_eval, add_verify,
+                         add_bench, add_export, add_info})
     add(app);
   try {
     app.parse(argc, argv);
@@ -34,7 +34,9 @@ int run(int argc, char** argv) {
   }
   if (app.get_subcommands().empty()) {
     return complain(
-        "name a command: train, predict, eval, verify, bench, export or info; see --help", misused);
+        "name a command: train, sweep, curve, predict, eval, verify, bench, export or info; see "
+        "--help",
+        misused);
   }
   return std::fflush(stdout) == 0 ? 0 : complain("could not write to standard output", failed);
 }

@@ -64,6 +64,15 @@ class Unused {
   std::map<std::string, bool> given_;
 };
 
+Optimizer optimizer_named(const std::string& name, const Optimizer& otherwise) {
+  if (name.empty()) return otherwise;
+  const Choice choice(name, "--optimizer");
+  const auto optimizer = choice.among<Optimizer>(
+      {{"sgd", SGD{}}, {"adam", Adam{}}, {"adamw", AdamW{}}, {"rmsprop", RMSprop{}}});
+  choice.fill();
+  return optimizer;
+}
+
 }  // namespace
 
 void NetworkOptions::declare(CLI::App& app) {
@@ -113,15 +122,23 @@ Loss LossOptions::build(const Loss& otherwise) const {
                     {"--label-smoothing", label_smoothing.has_value()},
                     {"--class-weights", !class_weights.empty()},
                     {"--positive-weights", !positive_weights.empty()}};
-  if (auto* huber = std::get_if<Huber>(&loss)) options.take("--huber-delta", delta, huber->delta);
-  if (auto* bce = std::get_if<BCEWithLogits>(&loss)) {
-    bce->positive_weights = numbers<float>(positive_weights, "--positive-weights");
-    options.take("--positive-weights");
-  }
-  if (auto* entropy = std::get_if<CrossEntropy>(&loss)) {
-    entropy->class_weights = numbers<float>(class_weights, "--class-weights");
-    options.take("--class-weights");
-    options.take("--label-smoothing", label_smoothing, entropy->label_smoothing);
+  const auto configure = [&](Loss& chosen) {
+    if (auto* huber = std::get_if<Huber>(&chosen))
+      options.take("--huber-delta", delta, huber->delta);
+    if (auto* bce = std::get_if<BCEWithLogits>(&chosen)) {
+      bce->positive_weights = numbers<float>(positive_weights, "--positive-weights");
+      options.take("--positive-weights");
+    }
+    if (auto* entropy = std::get_if<CrossEntropy>(&chosen)) {
+      entropy->class_weights = numbers<float>(class_weights, "--class-weights");
+      options.take("--class-weights");
+      options.take("--label-smoothing", label_smoothing, entropy->label_smoothing);
+    }
+  };
+  configure(loss);
+  for (const std::string& rival : rivals) {
+    Loss other = rival.empty() ? otherwise : parse_loss(rival);
+    configure(other);
   }
   options.refuse_any(lamina::name(loss));
   return loss;
@@ -143,13 +160,7 @@ void OptimizerOptions::declare(CLI::App& app) {
 }
 
 Optimizer OptimizerOptions::build(const Optimizer& otherwise) const {
-  Optimizer optimizer = otherwise;
-  if (!name.empty()) {
-    const Choice choice(name, "--optimizer");
-    optimizer = choice.among<Optimizer>(
-        {{"sgd", SGD{}}, {"adam", Adam{}}, {"adamw", AdamW{}}, {"rmsprop", RMSprop{}}});
-    choice.fill();
-  }
+  Optimizer optimizer = optimizer_named(name, otherwise);
   Unused options = {{"--momentum", momentum.has_value()}, {"--nesterov", nesterov},
                     {"--betas", !betas.empty()},          {"--alpha", alpha.has_value()},
                     {"--eps", eps.has_value()},           {"--decoupled", decoupled}};
@@ -174,6 +185,10 @@ Optimizer OptimizerOptions::build(const Optimizer& otherwise) const {
     }
   };
   std::visit(configure, optimizer);
+  for (const std::string& rival : rivals) {
+    Optimizer other = optimizer_named(rival, otherwise);
+    std::visit(configure, other);
+  }
   options.refuse_any(name.empty() ? "the default optimizer; name one with --optimizer" : name);
   return optimizer;
 }

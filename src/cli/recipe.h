@@ -5,6 +5,7 @@
 #include <CLI/App.hpp>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "lamina/lamina.h"
 
@@ -25,6 +26,7 @@ struct LossOptions {
   std::optional<float> label_smoothing;
   std::string class_weights;
   std::string positive_weights;
+  std::vector<std::string> rivals;  ///< As in OptimizerOptions.
 
   void declare(CLI::App& app);
   /// `otherwise` is for when no loss was named.
@@ -41,6 +43,8 @@ struct OptimizerOptions {
   std::string betas;
   bool nesterov = false;
   bool decoupled = false;
+  /// The others that a sweep names. A setting need only apply to one of them.
+  std::vector<std::string> rivals;
 
   void declare(CLI::App& app);
   /// `otherwise` is for when no optimizer was named.

@@ -25,7 +25,9 @@ void RunOptions::declare(CLI::App& app) {
   app.add_flag("--no-shuffle", no_shuffle, "Take the rows in the file's order")->group(run);
   add_number<std::uint64_t>(app, "--seed", seed, "For weights, split, shuffles and dropout [0]")
       ->group(run);
+}
 
+void RunOptions::declare_checkpoints(CLI::App& app) {
   const std::string saving = "Checkpoints";
   CLI::Option* file =
       app.add_option("--checkpoint", checkpoint, "Keep the whole state of training here")

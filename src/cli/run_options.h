@@ -24,6 +24,7 @@ struct RunOptions {
   bool resume = false;
 
   void declare(CLI::App& app);
+  void declare_checkpoints(CLI::App& app);
 
   [[nodiscard]] std::optional<Index> batch_rows() const;
   /// What goes with an optimizer that was named.

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common.h"
@@ -25,5 +26,8 @@ class Scorecard {
   std::optional<double> mae_;
   std::vector<std::string> names_;
 };
+
+/// For each part of the data, by its name.
+using Scores = std::vector<std::pair<std::string, Scorecard>>;
 
 }  // namespace lamina::cli

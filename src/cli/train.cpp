@@ -5,44 +5,22 @@
 #include "columns.h"
 #include "commands.h"
 #include "common.h"
+#include "fit_settings.h"
 #include "interrupt.h"
 #include "progress.h"
-#include "recipe.h"
-#include "run_options.h"
 #include "scorecard.h"
-#include "training_data.h"
 
 namespace lamina::cli {
 namespace {
 
-struct TrainSettings {
-  DataOptions data;
-
-  NetworkOptions network;
-  std::string init, freeze;
-  LossOptions loss;
-  OptimizerOptions optimizer;
-  RunOptions run;
-
-  Hardware hardware;
+struct TrainSettings : FitSettings {
   std::string out;
   bool json = false;
 };
 
 void declare_train(CLI::App& app, TrainSettings& s) {
-  s.data.declare(app);
-  s.network.declare(app);
-  app.add_option("--init", s.init, "Starting weights, as safetensors with nn.Sequential's names")
-      ->type_name("FILE")
-      ->excludes("--initializer")
-      ->group("Network");
-  app.add_option("--freeze", s.freeze, "Positions of layers to leave as they are, as in 0,2")
-      ->group("Network");
-  s.loss.declare(app);
-  s.optimizer.declare(app);
-
-  s.run.declare(app);
-  s.hardware.declare(app);
+  s.declare(app);
+  s.run.declare_checkpoints(app);
   app.add_option("--out", s.out, "Save the model here, as safetensors")->type_name("FILE");
   add_json_flag(app, s.json);
 }
@@ -60,24 +38,6 @@ void check_options(const TrainSettings& s) {
   if (!s.out.empty() && fs::weakly_canonical(fs::absolute(s.out)) ==
                             fs::weakly_canonical(fs::absolute(s.run.checkpoint)))
     refuse("--out and --checkpoint need a file each");
-}
-
-struct Method {
-  Loss loss;
-  Optimizer optimizer;
-  FitOptions fit;
-};
-
-/// The default recipe's rate would undo starting weights, so they go without it.
-Method choose_method(const TrainSettings& s, const Model& model, Loss loss, Index rows) {
-  const bool validates = s.data.validates();
-  if (!s.optimizer.name.empty() || !s.init.empty())
-    return {loss, s.optimizer.build(), s.run.over(s.run.plain(), validates)};
-  auto* entropy = std::get_if<CrossEntropy>(&loss);
-  if (entropy != nullptr && s.loss.name.empty() && !s.loss.label_smoothing)
-    entropy->label_smoothing = default_cross_entropy(model.outputs()).label_smoothing;
-  const Regimen usual = default_regimen(model, rows, s.run.batch_rows(), s.run.epochs);
-  return {loss, s.optimizer.build(usual.optimizer), s.run.over(usual.fit, validates)};
 }
 
 void warn_of_squashed_logits(const Model& model, const Loss& loss) {
@@ -118,8 +78,6 @@ History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, F
   return history;
 }
 
-using Scores = std::vector<std::pair<std::string, Scorecard>>;
-
 Scores score(const Model& model, const TrainingData& data, const PredictorOptions& where) {
   const Predictor predictor(model, where);
   Scores scores = {{"train", {model, predictor, data.train()}}};
@@ -156,17 +114,13 @@ void report_text(const History& history, const Scores& scores, const std::string
 
 void train(const TrainSettings& s) {
   check_options(s);
-  const TrainerOptions trainer_options = {
-      s.hardware.device(), s.hardware.precision(), s.hardware.path(),
-      s.run.seed,          s.run.clip_norm,        numbers<Index>(s.freeze, "--freeze")};
+  const TrainerOptions trainer_options = s.trainer_options();
 
-  TrainingData data(s.data, {s.loss, s.network.layers.empty() ? "out" : s.network.layers, s.init,
-                             s.run.seed, trainer_options.device.threads});
+  TrainingData data(s.data, s.needs());
   const auto rows = static_cast<Index>(
       std::ceil(static_cast<double>(data.all().rows()) * (1 - s.data.held_out_share())));
-  Model model = s.network.build(data.inputs(), data.outputs(), s.run.seed, rows);
-  if (!s.init.empty()) model.load_tensors(s.init);
-  Method method = choose_method(s, model, data.loss(), rows);
+  Model model = s.model(data.inputs(), data.outputs(), s.run.seed, rows);
+  Method method = s.method(model, data.loss(), rows, s.data.validates());
   std::optional<Trainer> trainer(std::in_place, model, method.loss, method.optimizer,
                                  trainer_options);
   data.prepare(model, *trainer);

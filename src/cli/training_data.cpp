@@ -35,6 +35,11 @@ void check_against(const Schema& schema, const DataOptions& options) {
   }
 }
 
+void inherit_scaling(Model& model, const Model& before, const Loss& loss) {
+  model.set_scaling(before.feature_scaling(),
+                    classifies(loss) ? Scaling{} : before.target_scaling());
+}
+
 }  // namespace
 
 void DataOptions::declare(CLI::App& app) {
@@ -86,9 +91,10 @@ std::vector<std::string> DataOptions::paths() const {
           validation.labels, test.data,    test.labels};
 }
 
-TrainingData::TrainingData(DataOptions options, DataNeeds needs)
+TrainingData::TrainingData(DataOptions options, DataNeeds needs, bool keeps_table)
     : options_(std::move(options)),
       needs_(std::move(needs)),
+      keeps_table_(keeps_table),
       reader_(options_.tables, needs_.threads) {
   const Source& source = options_.train;
   if (source.labels.empty() && source.targets.empty())
@@ -147,6 +153,7 @@ void TrainingData::take_tables(FileContents features, std::optional<FileContents
   outputs_ = std::holds_alternative<BCEWithLogits>(loss_) ? targets.cols() : schema.outputs();
   const Matrix weights = reader_.weights(source.weights);
   Matrix row_weights = weights_of(rows, weights, data.table.rows());
+  if (keeps_table_) table_.emplace(data, schema, sample_options(), weights);
 
   if (!inherits_schema()) {
     // These are the rows that hold_out will keep, once all of them have been encoded.
@@ -225,6 +232,41 @@ bool TrainingData::standardises() const {
   return options_.scale.empty() ? !pixels_ && needs_.init.empty() : options_.scale == "standard";
 }
 
+SampleOptions TrainingData::sample_options() const {
+  return {.classes = std::holds_alternative<CrossEntropy>(loss_) ? outputs_ : 0,
+          .scale_features = standardises(),
+          .scale_targets = standardises(),
+          .keep_schema = inherits_schema()};
+}
+
+SweepData TrainingData::for_sweep(DataOptions options, DataNeeds needs) {
+  options.validation_share = 0;
+  TrainingData data(std::move(options), std::move(needs), true);
+  // Other files are read as a model of all the rows would read them.
+  Model reader_of_files = sequential(data.inputs(), {Linear{data.outputs_}});
+  reader_of_files.notes() = data.notes_;
+  if (data.schema_) reader_of_files.set_schema(*data.schema_);
+  const auto read_more = [&](const Source& source, std::string_view labels_option) {
+    std::optional<Samples> more;
+    if (!source.data.empty())
+      more = data.reader_.samples_for(reader_of_files, data.loss_, source, labels_option);
+    return more;
+  };
+  return {data.table_ ? *data.table_ : Samples(std::move(data.rows_), data.sample_options()),
+          read_more(data.options_.validation, "--validation-labels"),
+          read_more(data.options_.test, "--test-labels"),
+          data.loss_,
+          data.outputs_,
+          data.reader_.notes.text() + (data.schema_ ? describe(*data.schema_) : ""),
+          std::move(data.notes_),
+          std::move(data.before_)};
+}
+
+void SweepData::dress(Model& model) const {
+  model.notes().insert(notes.begin(), notes.end());
+  if (before) inherit_scaling(model, *before, loss);
+}
+
 void TrainingData::prepare(Model& model, const Trainer& trainer) {
   model.notes().insert(notes_.begin(), notes_.end());
   if (schema_) model.set_schema(*schema_);
@@ -248,8 +290,7 @@ void TrainingData::prepare(Model& model, const Trainer& trainer) {
   // Starting weights expect the scaling that they were trained with: lamina's own files hold it,
   // and for any other the data must come as they expect it.
   if (before_) {
-    model.set_scaling(before_->feature_scaling(),
-                      classifies(loss_) ? Scaling{} : before_->target_scaling());
+    inherit_scaling(model, *before_, loss_);
   } else if (!schema_ && standardises()) {
     model.set_scaling(
         standard_scaling(train_.features, train_.weights),

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "inputs.h"
@@ -38,15 +39,33 @@ struct DataNeeds {
   int threads = 0;
 };
 
+/// What a sweep needs of its files.
+struct SweepData {
+  Samples samples;
+  std::optional<Samples> validation, test;
+  Loss loss;
+  Index outputs = 0;
+  std::string description;  ///< Lines on the files and their columns.
+  std::map<std::string, std::string> notes;
+  std::optional<Model> before;  ///< The starting weights, where their scaling is to be kept.
+
+  /// Gives a new model the notes, and the scaling of the starting weights.
+  void dress(Model& model) const;
+};
+
 /// Loading takes two steps, since the model's shape follows from the first, and the second needs
 /// the model.
 class TrainingData {
  public:
   /// Reads the training files, and chooses the loss.
-  TrainingData(DataOptions options, DataNeeds needs);
+  TrainingData(DataOptions options, DataNeeds needs)
+      : TrainingData(std::move(options), std::move(needs), false) {}
   TrainingData(const TrainingData&) = delete;
   TrainingData& operator=(const TrainingData&) = delete;
   ~TrainingData() = default;
+
+  /// Reads the same files to the same meaning, but leaves splitting and scaling to each fit.
+  static SweepData for_sweep(DataOptions options, DataNeeds needs);
 
   [[nodiscard]] const Loss& loss() const { return loss_; }
   [[nodiscard]] Index inputs() const { return rows_.features.cols(); }
@@ -70,6 +89,8 @@ class TrainingData {
   [[nodiscard]] const std::optional<Dataset>& test() const { return test_; }
 
  private:
+  TrainingData(DataOptions options, DataNeeds needs, bool keeps_table);
+
   void take_arrays(Array features, Array targets);
   void take_tables(FileContents features, std::optional<FileContents> labels);
   Schema infer(const Labelled& data, std::optional<Loss> known, Remarks& remarks) const;
@@ -80,9 +101,11 @@ class TrainingData {
   [[nodiscard]] bool inherits_schema() const { return before_ && before_->schema() != nullptr; }
   /// Whether the training rows are to give the scaling.
   [[nodiscard]] bool standardises() const;
+  [[nodiscard]] SampleOptions sample_options() const;
 
   DataOptions options_;
   DataNeeds needs_;
+  bool keeps_table_;
   Reader reader_;
   std::optional<Model> before_;  // The starting weights, where their scaling is to be kept.
 
@@ -92,6 +115,7 @@ class TrainingData {
   bool pixels_ = false;
   std::map<std::string, std::string> notes_;
   std::optional<Schema> schema_;
+  std::optional<Samples> table_;  // As it was read, for a sweep.
 
   Dataset rows_;
   std::optional<Dataset> own_validation_;

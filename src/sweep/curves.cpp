@@ -15,9 +15,11 @@ namespace {
 const char* const rows_setting = "rows";
 
 /// In ascending order, each once.
-std::set<Index> row_counts(std::span<const double> sizes, Index most) {
+std::set<Index> row_counts(std::span<const double> sizes, Index most, const SamplesState& samples) {
   constexpr Index usual_points = 6;
-  constexpr Index fewest_usual_rows = 10;  // Enough to set one aside for stopping.
+  // Enough to set one aside for stopping.
+  const Index fewest_usual_rows =
+      std::max<Index>(10, samples.has_classes() ? 2 * samples.outputs() : 0);
   std::set<Index> counts;
   for (Index point = 1; sizes.empty() && point <= usual_points; ++point)
     counts.insert(std::max(most * point / usual_points, std::min(fewest_usual_rows, most)));
@@ -62,8 +64,11 @@ Curve learning_curve(const Samples& samples, const Variant& variant, const Desig
                      const SweepOptions& options, std::span<const double> sizes) {
   refuse_test(options);
   check_sweep_size({}, options);
+  require(!std::ranges::contains(variant.settings, rows_setting, &Setting::name),
+          "a learning curve has a setting named '{}' of its own", rows_setting);
   CrossValidation validation(samples, design, options, variant);
-  const std::set<Index> counts = row_counts(sizes, validation.folds().least_rows());
+  const std::set<Index> counts =
+      row_counts(sizes, validation.folds().least_rows(), SamplesState::of(samples));
   check_sweep_size(Grid().add(rows_setting, std::vector<double>(std::from_range, counts)), options);
   for (const Index rows : counts) {
     Variant point = variant;

@@ -59,11 +59,15 @@ Dataset Samples::encoded_for(const Model& model, const Loss& loss) const {
 }
 
 void Preprocessing::give_to(Model& model) const {
+  Scaling own_features = model.feature_scaling();
+  Scaling own_targets = model.target_scaling();
   if (schema) {
     model.set_schema(*schema);
-  } else if (!features.empty() || !targets.empty()) {
+  } else {
     model.set_scaling(features, targets);
   }
+  if (!scales && !(own_features.empty() && own_targets.empty()))
+    model.set_scaling(std::move(own_features), std::move(own_targets));
 }
 
 Index SamplesState::inputs() const { return table ? table->schema.inputs() : arrays.features.cols; }
@@ -86,16 +90,17 @@ Matrix SamplesState::classes_for(const Loss& loss) const {
 Preprocessing SamplesState::fitted(std::span<const Index> rows, const Loss& loss) const {
   const bool scales_targets = options.scale_targets && !classifies(loss);
   if (table && options.keep_schema) return {table->schema};
+  Preprocessing learnt = {.scales = options.scale_features || scales_targets};
   if (table) {
-    return {table->schema.fitted(table->data, table_rows(*table, rows),
-                                 {options.scale_features, scales_targets, arrays.weights})};
+    learnt.schema = table->schema.fitted(table->data, table_rows(*table, rows),
+                                         {options.scale_features, scales_targets, arrays.weights});
+    return learnt;
   }
   const Matrix weights = gathered(arrays.weights, rows);
-  const auto scaling = [&](bool is_wanted, MatrixView values) {
-    return is_wanted ? standard_scaling(gathered(values, rows), weights) : Scaling{};
-  };
-  return {.features = scaling(options.scale_features, arrays.features),
-          .targets = scaling(scales_targets, arrays.targets)};
+  if (options.scale_features)
+    learnt.features = standard_scaling(gathered(arrays.features, rows), weights);
+  if (scales_targets) learnt.targets = standard_scaling(gathered(arrays.targets, rows), weights);
+  return learnt;
 }
 
 Dataset SamplesState::encode(const Schema* schema, const Loss& loss,

@@ -13,6 +13,7 @@ struct Preprocessing {
   std::optional<Schema> schema = {};
   Scaling features = {};
   Scaling targets = {};
+  bool scales = false;  ///< Otherwise a model keeps any scaling that it has.
 
   void give_to(Model& model) const;
 };
