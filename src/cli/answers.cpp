@@ -3,11 +3,11 @@
 #include <fmt/compile.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <cstdio>
+#include <functional>
 
 #include "common.h"
+#include "csv_file.h"
 
 namespace lamina::cli {
 namespace {
@@ -81,42 +81,8 @@ void Answers::append(fmt::memory_buffer& text, Index row, Index col) const {
   }
 }
 
-bool Answers::write_to(std::FILE* file) const {
-  constexpr std::size_t flush_at = 1 << 16;
-  fmt::memory_buffer text;
-  const auto flush = [&] {
-    const bool whole = std::fwrite(text.data(), 1, text.size(), file) == text.size();
-    text.clear();
-    return whole;
-  };
-  const auto end_cell = [&](Index col) { text.push_back(col + 1 == values_.cols() ? '\n' : ','); };
-
-  for (Index col = 0; col < values_.cols(); ++col) {
-    text.append(headings_[col]);
-    end_cell(col);
-  }
-  for (Index row = 0; row < values_.rows(); ++row) {
-    for (Index col = 0; col < values_.cols(); ++col) {
-      append(text, row, col);
-      end_cell(col);
-    }
-    if (text.size() >= flush_at && !flush()) return false;
-  }
-  return flush() && std::fflush(file) == 0;
-}
-
 void Answers::write(const std::string& path) const {
-  std::FILE* file = path.empty() ? stdout : std::fopen(path.c_str(), "w");
-  bool written = file != nullptr && write_to(file);
-  const bool opened = file != nullptr && file != stdout;
-  if (opened) written = std::fclose(file) == 0 && written;
-  if (written) return;
-  const std::string reason = std::generic_category().message(errno);
-  if (opened && std::filesystem::is_regular_file(std::filesystem::symlink_status(path))) {
-    std::filesystem::remove(path);  // Half a file would pass for a whole one.
-  }
-  throw Error(ErrorKind::file,
-              fmt::format("cannot write {}: {}", path.empty() ? "the predictions" : path, reason));
+  write_csv(path, headings_, values_.rows(), std::bind_front(&Answers::append, this));
 }
 
 }  // namespace lamina::cli

@@ -21,8 +21,6 @@ class Answers {
 
  private:
   void append(fmt::memory_buffer& text, Index row, Index col) const;
-  /// Returns whether it all was written.
-  bool write_to(std::FILE* file) const;
 
   Matrix values_;
   std::vector<std::string> headings_;

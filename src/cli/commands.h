@@ -14,6 +14,7 @@ void add_eval(CLI::App& app);
 void add_verify(CLI::App& app);
 void add_bench(CLI::App& app);
 void add_export(CLI::App& app);
+void add_generate(CLI::App& app);
 void add_info(CLI::App& app);
 
 }  // namespace lamina::cli

@@ -23,7 +23,7 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "lamina " + std::string(lamina::version()));
   app.require_subcommand(0, 1);
   for (const auto add : {add_train, add_sweep, add_curve, add_predict, add_eval, add_verify,
-                         add_bench, add_export, add_info})
+                         add_bench, add_export, add_generate, add_info})
     add(app);
   try {
     app.parse(argc, argv);
@@ -34,7 +34,8 @@ int run(int argc, char** argv) {
   }
   if (app.get_subcommands().empty()) {
     return complain(
-        "name a command: train, sweep, curve, predict, eval, verify, bench, export or info; see "
+        "name a command: train, sweep, curve, predict, eval, verify, bench, export, generate or "
+        "info; see "
         "--help",
         misused);
   }
