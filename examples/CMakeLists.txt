@@ -11,3 +11,5 @@ if(EXISTS /usr/share/datasets/fashion-mnist)
   add_test(NAME example.fashion COMMAND example_fashion)
   set_tests_properties(example.fashion PROPERTIES PASS_REGULAR_EXPRESSION "accuracy 0\\.8")
 endif()
+
+add_subdirectory(tutorials)

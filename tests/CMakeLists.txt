@@ -33,6 +33,12 @@ lamina_sources(lamina_api_tests support allocations)
 target_link_libraries(lamina_api_tests PRIVATE lamina lamina_test_support)
 add_dependencies(lamina_api_tests lamina_cli)
 
+# Tests of the synthetic data sets and of examples/tutorials/.
+add_executable(lamina_tutorial_tests)
+lamina_sources(lamina_tutorial_tests tutorials experiments_test synthetic_test)
+target_link_libraries(lamina_tutorial_tests PRIVATE lamina lamina_test_support)
+add_dependencies(lamina_tutorial_tests lamina_cli)
+
 add_subdirectory(fuzz)
 
 # Adds the tests of one program that match a filter. Any further arguments are a launcher.
@@ -45,6 +51,11 @@ endfunction()
 set(gpu_tests "*cuda*:*Cuda*")
 lamina_test(cpu.unit lamina_unit_tests -${gpu_tests})
 lamina_test(cpu.api lamina_api_tests -${gpu_tests})
+
+# Those that need a data set from elsewhere stand alone, so that CTest names them if they skip.
+lamina_test(tutorials lamina_tutorial_tests -*HousePrices:*Clothes*)
+lamina_test(tutorials.houses lamina_tutorial_tests *HousePrices)
+lamina_test(tutorials.clothes lamina_tutorial_tests *Clothes*)
 
 # A launcher is too slow for whole data sets.
 set(unless_launched "")

@@ -36,7 +36,13 @@ class Workspace : public TemporaryFolder {
  public:
   /// `before` is shell text that comes before the program, such as variables to set.
   [[nodiscard]] Finished run(const std::string& arguments, const std::string& before = "") const {
-    const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("lamina");
+    return run_program("lamina", arguments, before);
+  }
+
+  /// The same for any other program of the build.
+  [[nodiscard]] Finished run_program(const std::string& name, const std::string& arguments,
+                                     const std::string& before = "") const {
+    const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
     const std::string command = "cd '" + path().string() + "' && " + before + " '" +
                                 program.string() + "' " + arguments + " >stdout.txt 2>stderr.txt";
     const int status = std::system(command.c_str());

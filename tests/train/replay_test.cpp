@@ -38,6 +38,13 @@ TEST_P(Replay, DropoutZeroesItsShareAndScalesTheRest) {
               0.005);
 }
 
+TEST_P(Replay, PredictionDropsNothing) {
+  for (const float rate : {0.5f, 1.0f}) {
+    const Predictor predictor(constant(Floats(5, 1), {Dropout{rate}}), {device()});
+    EXPECT_THAT(values_of(predictor.outputs(Matrix(5, 1))), ::testing::Each(1));
+  }
+}
+
 TEST_P(Replay, MasksDifferBetweenLayersAndSeeds) {
   const Floats mask = dropped_ones(256, 0.5f);
   EXPECT_NEAR(agreement(mask, dropped_ones(256, 0.5f, 1)), 0.5, 0.01);
