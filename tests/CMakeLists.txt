@@ -29,6 +29,7 @@ lamina_sources(lamina_api_tests train checkpoint_test fit_all_test paths_test pr
                scores_test)
 lamina_sources(lamina_api_tests data schema_test table_test)
 lamina_sources(lamina_api_tests cli resume_test)
+lamina_sources(lamina_api_tests sweep command_test curves_test grid_test sweep_test)
 lamina_sources(lamina_api_tests support allocations)
 target_link_libraries(lamina_api_tests PRIVATE lamina lamina_test_support)
 add_dependencies(lamina_api_tests lamina_cli)

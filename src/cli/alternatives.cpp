@@ -46,7 +46,9 @@ void Patterns::listen_to(CLI::App& app) {
       } else {
         found->value += ',' + text;
       }
-      return is_list || !text.contains('{') ? text : Grid{{dashed, text}}[0][dashed];
+      if (is_list || !text.contains('{')) return text;
+      const Variant first = Grid{{dashed, text}}[0];
+      return first[dashed];
     });
   }
 }
