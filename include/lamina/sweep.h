@@ -170,7 +170,7 @@ struct SweepResult : Study {
   /// order. Those that failed come last.
   std::vector<Evaluation> ranking = {};
   /// Absent without `refit`, if every variant failed, or if the sweep stopped before the final fit.
-  /// A variant that diverges there has failed, and the next takes its place.
+  /// If a variant fails there, the next takes its place.
   std::optional<Winner> winner = {};
 };
 

@@ -22,9 +22,13 @@ Index bytes_held_by(const Candidate& candidate) {
   constexpr Index copies = 8;
   constexpr Index bytes_per_input = 256;
   constexpr Index besides = 8192;
+  // With patience, the count of epochs may be only a distant limit.
+  constexpr Index patiences_in_a_fit = 100;
+  const FitOptions& fit = candidate.fit;
+  const Index patience = fit.patience > 0 ? std::min(fit.patience, fit.epochs) : fit.epochs;
+  const Index epochs = std::min(fit.epochs, patiences_in_a_fit * patience);
   return copies * candidate.model.parameter_count() * Index{sizeof(float)} +
-         candidate.fit.epochs * Index{sizeof(Epoch)} + candidate.model.inputs() * bytes_per_input +
-         besides;
+         epochs * Index{sizeof(Epoch)} + candidate.model.inputs() * bytes_per_input + besides;
 }
 
 Placement place(const Conditions& conditions, const Demand& demand) {

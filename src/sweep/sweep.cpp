@@ -25,7 +25,7 @@ void refit_best(const CrossValidation& validation, SweepResult& result) {
       result.stopped = result.winner->history.stopped;
       break;
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::diverged) throw;
+      if (error.kind() == ErrorKind::device) throw;
       best.failure = Error(error.kind(), fmt::format("on all the rows, {}", error.what()));
       summarise(best);
     }

@@ -153,7 +153,7 @@ TEST(Sweep, PutsWhatFailedLast) {
     const auto answer = static_cast<float>(fit.variant.number("answer"));
     return fixed_answer(L1{}, {answer})(fit);
   };
-  const Samples zeros({noise(10, 1), Matrix(10, 1)}, as_read);
+  const Samples zeros(Dataset{noise(10, 1), Matrix(10, 1)}, as_read);
   const SweepResult result = sweep(zeros, {{"answer", "{0.3|nan|0.1}"}}, design);
   EXPECT_THAT(values_of(result.ranking, "answer"), ElementsAre("0.1", "0.3", "nan"));
   EXPECT_NEAR(result.ranking[1].validation.score.mean, 0.3, 1e-7);
@@ -181,7 +181,7 @@ TEST(Sweep, ComparesDifferentLossesByOneMeasure) {
     const auto delta = static_cast<float>(fit.variant.number("delta"));
     return fixed_answer(Huber{delta}, {delta < 1 ? 2.0f : 1.0f})(fit);
   };
-  const Samples zeros({noise(10, 1), Matrix(10, 1)}, as_read);
+  const Samples zeros(Dataset{noise(10, 1), Matrix(10, 1)}, as_read);
   const SweepResult values = sweep(zeros, {{"delta", "{0.01|1}"}}, by_delta);
   EXPECT_EQ(values.criterion, Criterion::mse);
   EXPECT_THAT(values_of(values.ranking, "delta"), ElementsAre("1", "0.01"));

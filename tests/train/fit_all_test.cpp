@@ -156,6 +156,31 @@ TEST_P(FitAll, ThatIsCalledOffLeavesUnfinishedModelsAsTheyWere) {
   }
 }
 
+TEST_P(FitAll, ThatIsAskedToStopSaysWhichModelsItLeft) {
+  for (const Path path : {Path::automatic, Path::layered}) {
+    std::vector<Candidate> all = {candidate(3), candidate(15)};
+    all[1].fit.epochs = 1'000'000'000;
+    Index done = 0;
+    const std::vector<FitResult> results =
+        fit_all(all, data,
+                {device(), Precision::fp32, path, [&](Index count) { done = count; },
+                 [&] { return done > 0; }});
+    EXPECT_FALSE(results[0].history.stopped);
+    EXPECT_NE(values_of(all[0].model), values_of(candidate(3).model));
+    EXPECT_TRUE(results[1].history.stopped);
+    EXPECT_EQ(values_of(all[1].model), values_of(candidate(15).model));
+  }
+}
+
+TEST_P(FitAll, TrainsACandidateOnDataOfItsOwn) {
+  const Dataset own = rows_of(late);
+  std::vector<Candidate> all = {candidate(3), candidate(3)};
+  all[0].data = own;
+  all[1].train_rows = late;
+  fit_all(all, data, {device()});
+  EXPECT_EQ(values_of(all[0].model), values_of(all[1].model));
+}
+
 TEST_P(FitAll, RefusesABadCandidateBeforeAnyTrains) {
   const auto expect_refused = [&](const std::string& cause, const auto& spoil) {
     std::vector<Candidate> all = candidates(3);
