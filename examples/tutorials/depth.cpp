@@ -37,10 +37,11 @@ Figure first_gradient(const std::string& activation, Index depth) {
 }
 
 Series deepen(const std::string& activation, Index epochs) {
-  Series losses = {.name = activation, .style = Series::Style::line_and_points};
+  Series losses = {.name = activation + ", " + std::to_string(epochs) + " epochs",
+                   .style = Series::Style::line_and_points};
   for (Index depth = 1; depth <= 4; ++depth) {
     const std::string name = activation + ", depth " + std::to_string(depth);
-    add(losses, depth, show(name + ": training loss", loss_after(epochs, activation, depth)));
+    add(losses, depth - 1, show(name + ": training loss", loss_after(epochs, activation, depth)));
     show(name + ": first gradient", first_gradient(activation, depth));
   }
   return losses;
@@ -55,8 +56,8 @@ int main() try {
     show("2-4-1, " + activation + ": training loss", loss_after(30, activation, 1));
 
   save({.title = "Layers of four units",
-        .x = {"hidden layers"},
-        .y = {.label = "median training MSE", .guides = {{"predicting the mean", 10}}},
+        .x = {.label = "hidden layers", .names = {"1", "2", "3", "4"}},
+        .y = {"median training MSE"},
         .series = {deepen("relu", 20), deepen("sigmoid", 50), deepen("tanh", 50)}},
        "depth");
 } catch (const std::exception& error) {
