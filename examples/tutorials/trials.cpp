@@ -45,6 +45,7 @@ Trial::Trial(const DataView& train_rows, const DataView& test_rows, Candidate mo
 
 Runs repeat(const std::function<Trial(std::uint64_t seed)>& make_trial, std::uint64_t seeds) {
   std::vector<Trial> trials;
+  trials.reserve(seeds);
   for (std::uint64_t seed = 0; seed < seeds; ++seed) trials.push_back(make_trial(seed));
   const Dataset data = stacked(trials);
   std::vector<Index> rows(data.features.rows());

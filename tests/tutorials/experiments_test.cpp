@@ -3,7 +3,9 @@
 
 #include <gmock/gmock.h>
 
+#include <iterator>
 #include <map>
+#include <sstream>
 
 #include "support/command.h"
 
@@ -36,11 +38,11 @@ class Tutorial {
     std::istringstream lines(text_);
     for (std::string line; std::getline(lines, line);) {
       if (!line.starts_with(name)) continue;
-      Range range;
-      const int found = std::sscanf(&line[name.size()], " = %lf from %lf to %lf", &range.median,
-                                    &range.lowest, &range.highest);
-      if (found == 1) return {range.median, range.median, range.median};
-      if (found == 3) return range;
+      std::istringstream rest(line.substr(name.size()));
+      const std::vector<std::string> words(std::istream_iterator<std::string>(rest), {});
+      if (words.empty() || words.front() != "=") continue;
+      const double median = std::stod(words.at(1));
+      return {median, words.size() > 2 ? std::stod(words.at(3)) : median, std::stod(words.back())};
     }
     throw std::runtime_error("there is no figure '" + name + "' in:\n" + text_);
   }

@@ -2,12 +2,16 @@
 
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "support/command.h"
 #include "support/expect_error.h"
 
 namespace lamina::testing {
 namespace {
+
+using std::numbers::sqrt2;
+using std::numbers::sqrt3;
 
 constexpr Index many = 20'000;
 
@@ -27,7 +31,8 @@ TEST(Synthetic, CirclesAreTwoEvenRings) {
   expect_moments([&](Index row) { return data.targets(row, 0); }, 0.5, 0.5);
   expect_moments([&](Index row) { return std::hypot(x(row, 0), x(row, 1)) - radius(row); }, 0,
                  0.002);
-  expect_moments([&](Index row) { return std::atan2(x(row, 1), x(row, 0)); }, 0, 1.8138);
+  expect_moments([&](Index row) { return std::atan2(x(row, 1), x(row, 0)); }, 0,
+                 std::numbers::pi / sqrt3);
 }
 
 TEST(Synthetic, HimmelblauIsItsFunctionPlusNoise) {
@@ -38,7 +43,7 @@ TEST(Synthetic, HimmelblauIsItsFunctionPlusNoise) {
     return data.targets(row, 0) - (std::pow(a * a + b - 11, 2) + std::pow(a + b * b - 7, 2)) / 100;
   };
   expect_moments(noise, 0, 1);
-  expect_moments([&](Index row) { return data.features(row, 1); }, 0, 6 / std::sqrt(3));
+  expect_moments([&](Index row) { return data.features(row, 1); }, 0, 6 / sqrt3);
 }
 
 TEST(Synthetic, TheSaddleIsItsFunctionPlusNoise) {
@@ -46,7 +51,7 @@ TEST(Synthetic, TheSaddleIsItsFunctionPlusNoise) {
   const Matrix& x = data.features;
   const auto height = [&](Index row) { return 2 * x(row, 0) * x(row, 0) - x(row, 1) * x(row, 1); };
   expect_moments([&](Index row) { return data.targets(row, 0) - height(row); }, 0, 0.01);
-  expect_moments([&](Index row) { return x(row, 0) + x(row, 1); }, 0, std::sqrt(2));
+  expect_moments([&](Index row) { return x(row, 0) + x(row, 1); }, 0, sqrt2);
 }
 
 TEST(Synthetic, APolynomialKeepsItsTargetsHoweverManyPowersItShows) {
@@ -67,7 +72,7 @@ TEST(Synthetic, LinearTargetsSumTheFeatures) {
   const Dataset data = make_linear({.rows = many, .features = 3, .weight = 2, .bias = -1});
   const Matrix& x = data.features;
   const auto sum = [&](Index row) { return x(row, 0) + x(row, 1) + x(row, 2); };
-  expect_moments(sum, 0, std::sqrt(3));
+  expect_moments(sum, 0, sqrt3);
   expect_moments([&](Index row) { return data.targets(row, 0) - 2 * sum(row); }, -1, 0.01);
 }
 
@@ -79,7 +84,7 @@ TEST(Synthetic, ACurveIsSampledEvenlyFromEndToEnd) {
   EXPECT_EQ(make_curve(twice, {.rows = 1, .first = 3}).targets(0, 0), 6);
   const Dataset data = make_curve(twice, {.rows = many, .jitter = 0.1});
   expect_moments([&](Index row) { return data.targets(row, 0) - 2 * data.features(row, 0); }, 0,
-                 0.1 / std::sqrt(3));
+                 0.1 / sqrt3);
 }
 
 TEST(Synthetic, ASeedFixesTheRowsWhateverTheirNumber) {
@@ -94,7 +99,7 @@ TEST(Synthetic, AModelWithTheSameSeedKnowsNothingOfTheRows) {
   const Dataset data = make_linear({.rows = 1, .features = many});
   const Floats weights =
       sequential(many, {Linear{1}}, {Initializer::Scheme::normal, 1}).tensor("0.weight").values;
-  expect_moments([&](Index col) { return data.features(0, col) - weights[col]; }, 0, std::sqrt(2));
+  expect_moments([&](Index col) { return data.features(0, col) - weights[col]; }, 0, sqrt2);
 }
 
 TEST(Synthetic, RefusesSettingsThatMakeNoDataSet) {
