@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <ranges>
 #include <utility>
 
 namespace lamina::cli {
@@ -61,12 +63,16 @@ Grid Patterns::grid() const {
   return grid;
 }
 
-std::vector<std::string> Patterns::alternatives(const std::string& name) const {
+bool Patterns::varies(const std::string& name) const {
   const auto found = std::ranges::find(typed_, name, &Setting::name);
-  if (found == typed_.end() || !has_braces(*found)) return {};
-  const Grid grid = {*found};
-  std::vector<std::string> values;
-  for (Index i = 0; i < static_cast<Index>(grid.size()); ++i) values.push_back(grid[i][name]);
+  return found != typed_.end() && has_braces(*found);
+}
+
+std::vector<std::string> Patterns::alternatives(const std::string& name) const {
+  if (!varies(name)) return {};
+  const Grid grid = {*std::ranges::find(typed_, name, &Setting::name)};
+  std::vector<std::string> values(static_cast<std::size_t>(grid.size()));
+  for (auto [position, value] : std::views::enumerate(values)) value = grid[position][name];
   return values;
 }
 

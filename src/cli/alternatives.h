@@ -3,7 +3,6 @@
 // Options whose values hold {a|b|c}.
 
 #include <CLI/App.hpp>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +19,8 @@ class Patterns {
 
   /// A setting for each option that has braces, under its name without the dashes.
   [[nodiscard]] Grid grid() const;
-  /// The alternatives of one option; none unless it has braces.
+  [[nodiscard]] bool varies(const std::string& name) const;
+  /// Of one option, all spelt out; none unless it varies.
   [[nodiscard]] std::vector<std::string> alternatives(const std::string& name) const;
 
  private:

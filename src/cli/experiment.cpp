@@ -18,8 +18,8 @@ SweepOptions plan_of(const ExperimentSettings& s, const Grid& grid) {
       .repeats = s.repeats, .criterion = parse_criterion(s.criterion), .memory = s.megabytes << 20};
   options.folds = s.folds.value_or(options.folds);
   const DataOptions& data = s.fit.data;
-  const bool names_one_share = data.validation_share && data.held_out_share() > 0 &&
-                               s.patterns.alternatives("validation").empty();
+  const bool names_one_share =
+      data.validation_share && data.held_out_share() > 0 && !s.patterns.varies("validation");
   if (names_one_share && !s.folds) options.held_out = data.held_out_share();
 
   SweepOptions sized = options;

@@ -137,7 +137,7 @@ std::string table_of(std::span<const Evaluation> evaluations, Criterion criterio
   for (auto [line, each] : std::views::zip(lines | std::views::drop(1), evaluations)) {
     if (!each.failure) continue;
     const std::string_view message = each.failure->what();
-    line += fmt::format("failed: {}", message.substr(0, message.find_first_of(":")));
+    line += fmt::format("failed: {}", message.substr(0, message.find(':')));
   }
   std::string text;
   for (const std::string& line : lines)

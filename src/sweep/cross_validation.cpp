@@ -152,6 +152,7 @@ std::vector<Evaluation> CrossValidation::run(Study& study) {
            .stopped = is_stopped_};
   // The whole of a heat decides its device, so that no result depends on the waves.
   std::vector<Placement> placements;
+  placements.reserve(heats_.size());
   for (const Heat& heat : heats_)
     placements.push_back(place(heat.entrants.front()->conditions, heat.demand));
   study.placement = placements.front();

@@ -95,6 +95,7 @@ std::vector<Curve> validation_curves(const SweepResult& result) {
   if (result.ranking.empty()) return {};
   const Evaluation& best = result.ranking.front();
   std::vector<Curve> curves;
+  curves.reserve(best.variant.settings.size());
   for (const Setting& setting : best.variant.settings)
     curves.push_back({static_cast<const Study&>(result), setting.name, {best}});
   for (const Evaluation& other : result.ranking) {

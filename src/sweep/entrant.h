@@ -43,7 +43,7 @@ struct Entrant {
 
   /// Gives what `work` throws the name of this variant.
   template <class Work>
-  auto by_name(Work work) const {
+  auto by_name(Work work) const {  // NOLINT(modernize-use-nodiscard): it may return nothing.
     try {
       return work();
     } catch (const Error& error) {

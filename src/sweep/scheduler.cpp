@@ -29,7 +29,7 @@ void Scheduler::train(std::span<Entrant* const> entrants, const Placement& place
   tell(0);
   std::map<Encoding, std::size_t> group_of;
   std::vector<std::vector<Entrant*>> groups;
-  for (Entrant* entrant : entrants) {
+  for (Entrant* entrant : entrants) {  // NOLINT(misc-const-correctness): groups change them.
     const auto [found, is_new] = group_of.emplace(encoding_of(*entrant), groups.size());
     (is_new ? groups.emplace_back() : groups[found->second]).push_back(entrant);
   }

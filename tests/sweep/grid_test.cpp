@@ -14,8 +14,8 @@ using ::testing::ElementsAre;
 
 std::vector<std::string> spelt_out(const std::string& pattern) {
   const Grid grid = {{"x", pattern}};
-  std::vector<std::string> values;
-  for (Index i = 0; i < static_cast<Index>(grid.size()); ++i) values.push_back(grid[i]["x"]);
+  std::vector<std::string> values(static_cast<std::size_t>(grid.size()));
+  for (Index i = 0; i < std::ssize(values); ++i) values[i] = grid[i]["x"];
   return values;
 }
 
