@@ -13,12 +13,16 @@ lamina_sources(lamina_core data/schema census column_reader encode fit infer mat
 lamina_sources(lamina_core data/synthetic synthetic)
 lamina_sources(lamina_core data/table cells chunks dates layout row_splitter spelling table
                table_builder text text_table)
+lamina_sources(lamina_core diagnosis activation_shape baseline design_rules diagnosis errors evidence
+               inspect layer_rules loss_rules sample trend)
 lamina_sources(lamina_core graph graph initialize layer_text loss_names)
 lamina_sources(lamina_core io atomic_file onnx safetensors)
 lamina_sources(lamina_core measure benchmark step_timer)
 lamina_sources(lamina_core model model model_file model_state onnx_export schema_json)
 lamina_sources(lamina_core plan chain_planner cost job layout planner stages)
 lamina_sources(lamina_core plot chart markup plot scale)
+lamina_sources(lamina_core report answers confusion history html_report layers map predictions
+               studies summary)
 lamina_sources(lamina_core sweep cross_validation curves design entrant folds grid ranking samples
                scheduler sweep wave)
 lamina_sources(lamina_core train candidate_fit checkpoint data_checks fit fit_all itinerary predictor

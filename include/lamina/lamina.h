@@ -10,6 +10,7 @@
 #include "lamina/error.h"
 #include "lamina/fit_all.h"
 #include "lamina/grid.h"
+#include "lamina/html_report.h"
 #include "lamina/layers.h"
 #include "lamina/loss.h"
 #include "lamina/matrix.h"

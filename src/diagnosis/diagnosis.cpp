@@ -1,0 +1,121 @@
+#include "lamina/diagnosis.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <ranges>
+
+#include "base/figures.h"
+#include "diagnosis/rules.h"
+
+namespace lamina {
+namespace diagnostics {
+namespace {
+
+Finding diverged(const Error& failure) {
+  return {Problem::diverged, "Training diverged, and the model keeps its starting weights.",
+          fmt::format("The fit ended with: {}.", failure.what()),
+          "Divide the learning rate by ten, standardise the data, or clip the gradient's norm."};
+}
+
+/// A finding is left out where another explains it, since its advice would mislead.
+std::vector<Verdict> verdicts(const Evidence& evidence, const std::optional<Error>& failure) {
+  const Verdict bounded = bounded_output(evidence);
+  const Verdict stacked = stacked_linear_layers(evidence);
+  if (failure) return {diverged(*failure), bounded, stacked, exploding_gradients(evidence)};
+
+  const Verdict dead = dead_relus(evidence);
+  const Verdict exploding = exploding_gradients(evidence);
+  const Verdict vanishing = bounded || dead ? Verdict() : vanishing_gradients(evidence);
+  const Verdict saturated = bounded ? Verdict() : saturated_units(evidence);
+  const bool blocked =
+      bounded || (has_stalled(evidence) && (stacked || dead || exploding || vanishing || saturated));
+  return {bounded,
+          stacked,
+          dead,
+          exploding,
+          vanishing,
+          saturated,
+          bounded ? Verdict() : not_converged(evidence),
+          blocked ? Verdict() : underfitting(evidence),
+          overfitting(evidence),
+          no_better_than_mean(evidence)};
+}
+
+std::string overview(const Evidence& evidence) {
+  if (evidence.train.constant == 0) return "Every training row has the same target.";
+  const auto against = [&](const Losses& losses, std::string_view rows) {
+    if (losses.constant == 0) return fmt::format("{} on the {} rows", figure(losses.model), rows);
+    const double ratio = losses.model / losses.constant;
+    return fmt::format("{} on the {} rows",
+                       !(ratio < 2)  ? figure(ratio) + " times"
+                       : ratio <= 1 ? percent(1 - ratio) + " under"
+                                    : percent(ratio - 1) + " over",
+                       rows);
+  };
+  std::string text = fmt::format("Against always predicting {}, the loss is {}", evidence.baseline,
+                                 against(evidence.train, "training"));
+  text += evidence.validation
+              ? fmt::format(" and {}.", against(*evidence.validation, "validation"))
+              : ". With no validation rows, overfitting cannot be seen.";
+  if (evidence.epochs < 2) text += " It takes two epochs to see whether training has converged.";
+  if (evidence.layers.empty()) text += " The model is too large for its layers to be inspected.";
+  return text;
+}
+
+/// `text` in lines beside a margin, the first of which holds `label`.
+std::string paragraph(std::string_view label, std::string_view text) {
+  constexpr std::size_t margin = 12;
+  constexpr std::size_t columns = 100;
+  std::string lines;
+  std::string line = fmt::format("{:<{}}", label, margin - 1);
+  for (const auto part : text | std::views::split(' ')) {
+    const std::string_view word(part);
+    if (line.size() >= margin && line.size() + 1 + word.size() > columns)
+      lines += std::exchange(line, std::string(margin - 1, ' ')) + '\n';
+    line += fmt::format(" {}", word);
+  }
+  return lines + line + '\n';
+}
+
+}  // namespace
+}  // namespace diagnostics
+
+std::string_view name(Problem problem) {
+  constexpr auto names = std::to_array<std::string_view>(
+      {"diverged", "bounded_output", "stacked_linear_layers", "dead_relus", "exploding_gradients",
+       "vanishing_gradients", "saturated_units", "not_converged", "underfitting", "overfitting",
+       "no_better_than_mean"});
+  return names.at(std::to_underlying(problem));
+}
+
+const Finding* Diagnosis::find(Problem problem) const {
+  const auto found = std::ranges::find(findings, problem, &Finding::problem);
+  return found == findings.end() ? nullptr : &*found;
+}
+
+Diagnosis diagnose(const Model& model, const History& history, const DataView& train,
+                   const DiagnosisOptions& options) {
+  using namespace diagnostics;
+  Evidence evidence = gather(model, history, train, options);
+  Diagnosis diagnosis = {{}, overview(evidence), evidence.train, evidence.validation};
+  for (Verdict& verdict : verdicts(evidence, options.failure)) {
+    if (verdict) diagnosis.findings.push_back(std::move(*verdict));
+  }
+  diagnosis.layers = std::move(evidence.layers);
+  return diagnosis;
+}
+
+std::string to_string(const Diagnosis& diagnosis) {
+  using diagnostics::paragraph;
+  if (diagnosis.findings.empty())
+    return paragraph("diagnosis", "Nothing looks wrong. " + diagnosis.overview);
+  std::string text;
+  for (const Finding& finding : diagnosis.findings) {
+    text += paragraph("diagnosis", finding.summary) + paragraph("  evidence", finding.evidence) +
+            paragraph("  try", finding.advice);
+  }
+  return text;
+}
+
+}  // namespace lamina

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "diagnosis/errors.h"
+#include "diagnosis/trend.h"
+#include "lamina/diagnosis.h"
+
+namespace lamina::diagnostics {
+
+/// All that is measured of a fit. The rules read it, and run nothing.
+struct Evidence {
+  const Model& model;
+  Loss loss;
+  DataView rows;  ///< That it trained on.
+  Index epochs = 0;
+  Index kept_epoch = 0;
+
+  std::string_view baseline = {};  ///< As in "the mean".
+  Losses train = {};
+  std::optional<Losses> validation = {};
+  Index validation_rows = 0;
+  /// The standard error of the logarithm of the validation loss over the training loss.
+  double ratio_error = 0;
+
+  Trend trend = {};
+  Pattern pattern = {};
+  std::vector<LayerFigures> layers = {};
+};
+
+Evidence gather(const Model& model, const History& history, const DataView& train,
+                const DiagnosisOptions& options);
+
+}  // namespace lamina::diagnostics

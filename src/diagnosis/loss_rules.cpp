@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <cmath>
+
+#include "base/figures.h"
+#include "diagnosis/rules.h"
+
+namespace lamina::diagnostics {
+namespace {
+
+constexpr double no_skill = 0.02;
+
+bool misses_pattern(const Evidence& evidence) {
+  constexpr double beyond_chance = 25;  // Chance gives a share of about 2 / rows.
+  const Pattern& pattern = evidence.pattern;
+  return pattern.of_error >= 0.25 && pattern.of_baseline >= 0.05 &&
+         pattern.of_error * static_cast<double>(pattern.rows) >= beyond_chance;
+}
+
+bool is_falling(const Ending& ending) { return ending.fall() > ending.noise; }
+
+/// Whether as many epochs again would take up the missed pattern, if the fall goes on slowing as
+/// it has.
+bool would_catch_up(const Evidence& evidence) {
+  const auto& ending = evidence.trend.train;
+  if (!ending || !is_falling(*ending)) return false;
+  const double fall_before = ending->earlier - ending->before;
+  const double pace = fall_before > ending->noise ? ending->fall() / fall_before : 1;
+  double to_come = 0;
+  for (Index run = 1; run <= evidence.epochs / ending->epochs; ++run)
+    to_come += ending->fall() * std::pow(pace, run);
+  return to_come >= evidence.pattern.of_error * evidence.train.model;
+}
+
+/// A loss that is leaving a plateau falls slowly, but ever faster.
+bool is_gathering_pace(const Ending& ending) {
+  const double fall_before = ending.earlier - ending.before;
+  return fall_before > ending.noise && ending.fall() > 1.05 * fall_before &&
+         ending.fall() > 0.001 * ending.last;
+}
+
+/// Validation rows may simply hold wilder targets, which the baseline would show too.
+bool does_worse_on_new_rows(const Evidence& evidence) {
+  const Losses& train = evidence.train;
+  const Losses& held = *evidence.validation;
+  return train.skill() >= no_skill && held.model >= 1.3 * train.model &&
+         1 - held.skill() >= 1.3 * (1 - train.skill());
+}
+
+bool has_relapsed(const Evidence& evidence) {
+  const auto& relapse = evidence.trend.relapse;
+  if (!relapse || !does_worse_on_new_rows(evidence)) return false;
+  const double rise = relapse->kept - relapse->best;
+  return rise >= 0.2 * relapse->best && rise >= 0.05 * evidence.validation->constant &&
+         relapse->train_kept < relapse->train_at_best;
+}
+
+bool has_wide_gap(const Evidence& evidence) {
+  const Losses& held = *evidence.validation;
+  const double ratio = held.model / evidence.train.model;
+  // A few rows also understate their own spread.
+  const double errors = 2 + 80 / static_cast<double>(evidence.validation_rows);
+  return does_worse_on_new_rows(evidence) && ratio >= 1.5 &&
+         held.model - evidence.train.model >= 0.075 * held.constant &&
+         std::log(ratio) >= errors * evidence.ratio_error;
+}
+
+/// What the history says of a fit that fell short, as the first thing to try.
+std::string_view hindrance(const Evidence& evidence) {
+  const auto& ending = evidence.trend.train;
+  if (ending && ending->noise > 0.2 * ending->last)
+    return "The loss jumps about, so first lower the learning rate or enlarge the batches. ";
+  if (evidence.kept_epoch > 0 && 4 * evidence.kept_epoch < evidence.epochs)
+    return "Early stopping kept an early epoch, so first validate on more rows. ";
+  return {};
+}
+
+}  // namespace
+
+bool has_stalled(const Evidence& evidence) {
+  return evidence.train.constant > 0 && !(evidence.train.skill() >= no_skill);
+}
+
+bool fits_poorly(const Evidence& evidence) {
+  return has_stalled(evidence) || misses_pattern(evidence);
+}
+
+Verdict no_better_than_mean(const Evidence& evidence) {
+  const bool stalled = has_stalled(evidence);
+  const auto& held = evidence.validation;
+  // A few validation rows can lose to the baseline by chance.
+  const bool fails_anew = held && held->constant > 0 && held->skill() <= 0 &&
+                          (evidence.train.skill() < 0.1 || has_wide_gap(evidence));
+  if (!stalled && !fails_anew) return {};
+  const Losses& losses = stalled ? evidence.train : *held;
+  return Finding{
+      Problem::no_better_than_mean,
+      fmt::format("The model does little or no better than always predicting {}.", evidence.baseline),
+      fmt::format("Its {} loss is {}, and {} would give {}.", stalled ? "training" : "validation",
+                  figure(losses.model), evidence.baseline, figure(losses.constant)),
+      misses_pattern(evidence)
+          ? "The features do hold a pattern, since rows that are alike have like errors. Act on "
+            "the other findings first, then try a learning rate ten times higher or lower."
+          : "Check that the features bear on the target, and that each row has its own target. "
+            "Then try standardised data, and a learning rate ten times higher or lower."};
+}
+
+Verdict not_converged(const Evidence& evidence) {
+  const auto& [train, validation, relapse] = evidence.trend;
+  if (!train || !is_falling(*train)) return {};
+  const auto falls_fast = [&](const Ending& ending) {
+    return ending.fall() >= 0.015 * evidence.train.constant && ending.fall() >= 0.02 * ending.last;
+  };
+  const bool fast = falls_fast(*train) && (!validation || falls_fast(*validation));
+  const bool promising = (misses_pattern(evidence) && would_catch_up(evidence)) ||
+                         (fits_poorly(evidence) && is_gathering_pace(*train));
+  if (!fast && !promising) return {};
+  return Finding{
+      Problem::not_converged, "The model has not converged yet: it was still learning at the end.",
+      fmt::format("Over the last {} of {}, the training loss fell from {} to {}{}.",
+                  grouped(train->epochs), counted(evidence.epochs, "epoch"),
+                  figure(train->before, 4), figure(train->last, 4),
+                  is_gathering_pace(*train) ? ", and faster than before" : ""),
+      fmt::format("Train for {} epochs or more, or raise the learning rate.",
+                  grouped(3 * evidence.epochs))};
+}
+
+Verdict underfitting(const Evidence& evidence) {
+  if (!misses_pattern(evidence) || would_catch_up(evidence)) return {};
+  return Finding{
+      Problem::underfitting, "The model underfits: it misses a pattern in its own training rows.",
+      fmt::format("Its training loss is {}, against {} for {}. What is left is not noise: {} of a "
+                  "row's error can be told from the errors of the rows most like it.",
+                  figure(evidence.train.model), figure(evidence.train.constant), evidence.baseline,
+                  percent(evidence.pattern.of_error)),
+      fmt::format("{}Widen the hidden layers or add one, and lower any dropout or weight decay. If "
+                  "that changes nothing, train for longer. More rows will not help.", hindrance(evidence))};
+}
+
+Verdict overfitting(const Evidence& evidence) {
+  if (!evidence.validation) return {};
+  const bool relapsed = has_relapsed(evidence);
+  if (!relapsed && !has_wide_gap(evidence)) return {};
+  Finding finding = {
+      Problem::overfitting,
+      "The model overfits: it does much better on its training rows than on new ones.",
+      fmt::format("Its loss is {} on {}, but {} on {}.", figure(evidence.train.model),
+                  counted(evidence.rows.rows(), "training row"), figure(evidence.validation->model),
+                  counted(evidence.validation_rows, "validation row")),
+      "Train on more rows if you can. Otherwise add weight decay or dropout, or use a smaller "
+      "network."};
+  if (!relapsed) return finding;
+  const Relapse& relapse = *evidence.trend.relapse;
+  finding.evidence += fmt::format(" The validation loss was down to {} near epoch {}, and rose.",
+                                  figure(relapse.best), grouped(relapse.best_epoch));
+  finding.advice.insert(0, "Stop early, by setting a patience. ");
+  return finding;
+}
+
+}  // namespace lamina::diagnostics
