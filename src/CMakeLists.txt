@@ -64,8 +64,8 @@ target_link_options(lamina PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURC
 
 add_executable(lamina_cli)
 lamina_sources(lamina_cli cli alternatives answers bench columns common curve experiment export
-               fit_settings info inputs interrupt main predict progress recipe run_options scorecard
-               standings sweep task train training_data verify)
+               fit_settings info inputs interrupt main predict progress recipe reports review
+               run_options scorecard standings sweep task train training_data verify)
 lamina_sources(lamina_cli cli csv_file generate)
 lamina_compile_quickly(lamina_cli)
 set_target_properties(lamina_cli PROPERTIES OUTPUT_NAME lamina)

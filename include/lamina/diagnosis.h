@@ -115,6 +115,12 @@ struct DiagnosisOptions {
 LAMINA_API Diagnosis diagnose(const Model& model, const History& history, const DataView& train,
                               const DiagnosisOptions& options = {});
 
+struct SweepResult;
+
+/// Judges a sweep's winner, which it must have. Unless the options hold validation rows, the
+/// winner's cross-validation takes their place.
+LAMINA_API Diagnosis diagnose(const SweepResult& result, const DiagnosisOptions& options = {});
+
 /// Lines of at most 100 columns, for a terminal.
 LAMINA_API std::string to_string(const Diagnosis& diagnosis);
 

@@ -70,6 +70,12 @@ void check_writable(const std::filesystem::path& path, const std::vector<std::st
   }
 }
 
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
+  namespace fs = std::filesystem;
+  return !a.empty() && !b.empty() &&
+         fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b));
+}
+
 std::string describe(const Placement& placement) {
   return fmt::format("{} ({}), {}, {} path{}{}", to_string(placement.device), placement.hardware,
                      name(placement.precision), name(placement.path),

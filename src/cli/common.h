@@ -94,6 +94,9 @@ void add_json_flag(CLI::App& app, bool& json);
 /// Refuses, before any work, a path that could not be written or that is one of the inputs.
 void check_writable(const std::filesystem::path& path, const std::vector<std::string>& inputs);
 
+/// Whether two paths lead to one file, which need not exist yet. An empty path leads to none.
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
+
 std::string describe(const Placement& placement);
 std::string describe(const Metrics& metrics);
 Json to_json(const Placement& placement);

@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "experiment.h"
+#include "review.h"
 #include "standings.h"
 
 namespace lamina::cli {
@@ -7,6 +8,7 @@ namespace {
 
 struct CurveSettings : ExperimentSettings {
   std::string sizes;
+  Review review;
 };
 
 void declare_curve(CLI::App& app, CurveSettings& s) {
@@ -16,6 +18,7 @@ void declare_curve(CLI::App& app, CurveSettings& s) {
   app.add_option("--sizes", s.sizes,
                  "A learning curve's training rows: counts, or shares up to 1 [six, evenly spread]")
       ->type_name("N,...");
+  s.review.declare_report(app);
   app.footer(
       "With {a|b|c} in one option, the curve is against that option. With none, it is a\n"
       "learning curve, against the number of training rows.");
@@ -31,6 +34,7 @@ void run_curve(const CurveSettings& s) {
   const std::vector<double> sizes = numbers<double>(s.sizes, "--sizes");
   if (!sizes.empty() && s.patterns.grid().size() > 1)
     refuse("--sizes is for a learning curve, where no option has alternatives");
+  s.review.check(s.fit);
   const Experiment experiment(s);
   const Curve curve = trace(experiment, sizes);
 
@@ -44,6 +48,7 @@ void run_curve(const CurveSettings& s) {
   } else {
     fmt::print("{}\n{}\n", table_of(curve.points, curve.criterion, false), describe(curve));
   }
+  s.review.report(s.fit, curve);
   conclude(curve, curve.points);
 }
 

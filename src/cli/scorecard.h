@@ -14,6 +14,7 @@ class Scorecard {
  public:
   Scorecard(const Model& model, const Predictor& predictor, const DataView& data);
 
+  [[nodiscard]] const Metrics& metrics() const { return metrics_; }
   [[nodiscard]] double loss() const { return metrics_.loss; }
   [[nodiscard]] Json json() const;
   [[nodiscard]] std::string line() const;

@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "experiment.h"
+#include "review.h"
 #include "scorecard.h"
 #include "standings.h"
 
@@ -12,12 +13,14 @@ namespace {
 
 struct SweepSettings : ExperimentSettings {
   std::string out;
+  Review review;
 };
 
 void declare_sweep(CLI::App& app, SweepSettings& s) {
   s.declare(app);
   app.add_option("--out", s.out, "Save the winner here, trained again on all the rows")
       ->type_name("FILE");
+  s.review.declare(app);
   app.footer(
       "{a|b|c} inside a value means each alternative in turn:\n"
       "  --layers \"16,{relu|tanh},8,{relu|tanh},out\" --lr \"{0.01|0.001}\"");
@@ -87,6 +90,7 @@ void print_sweep(const SweepResult& result, const Scores& cards, const std::stri
 
 void run_sweep(const SweepSettings& s) {
   if (!s.out.empty()) check_writable(s.out, s.fit.data.paths());
+  s.review.check(s.fit, {s.out});
   const Experiment experiment(s);
   const SweepResult result =
       sweep(experiment.samples(), experiment.grid(), experiment.design(), experiment.options());
@@ -96,11 +100,16 @@ void run_sweep(const SweepSettings& s) {
     if (!s.out.empty()) result.winner->model.save(s.out);
     cards = score_winner(*result.winner, experiment.options().test);
   }
+  const auto diagnosis = s.review.diagnose(result, experiment, cards);
   if (s.json) {
-    print(sweep_json(result, cards));
+    Json json = sweep_json(result, cards);
+    add_to(json, diagnosis);
+    print(json);
   } else {
     print_sweep(result, cards, s.out);
+    print(diagnosis);
   }
+  s.review.report(s.fit, experiment, result, cards, diagnosis);
   conclude(result, result.ranking);
 }
 

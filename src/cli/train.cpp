@@ -8,6 +8,7 @@
 #include "fit_settings.h"
 #include "interrupt.h"
 #include "progress.h"
+#include "review.h"
 #include "scorecard.h"
 
 namespace lamina::cli {
@@ -15,6 +16,7 @@ namespace {
 
 struct TrainSettings : FitSettings {
   std::string out;
+  Review review;
   bool json = false;
 };
 
@@ -22,6 +24,7 @@ void declare_train(CLI::App& app, TrainSettings& s) {
   s.declare(app);
   s.run.declare_checkpoints(app);
   app.add_option("--out", s.out, "Save the model here, as safetensors")->type_name("FILE");
+  s.review.declare(app);
   add_json_flag(app, s.json);
 }
 
@@ -31,13 +34,11 @@ void check_options(const TrainSettings& s) {
   static_cast<void>(s.optimizer.build());
   std::vector<std::string> inputs = s.data.paths();
   if (!s.out.empty()) check_writable(s.out, inputs);
+  s.review.check(s, {s.out, s.run.checkpoint});
   if (s.run.checkpoint.empty()) return;
   inputs.push_back(s.init);
   check_writable(s.run.checkpoint, inputs);
-  namespace fs = std::filesystem;
-  if (!s.out.empty() && fs::weakly_canonical(fs::absolute(s.out)) ==
-                            fs::weakly_canonical(fs::absolute(s.run.checkpoint)))
-    refuse("--out and --checkpoint need a file each");
+  if (is_same_file(s.out, s.run.checkpoint)) refuse("--out and --checkpoint need a file each");
 }
 
 void warn_of_squashed_logits(const Model& model, const Loss& loss) {
@@ -47,7 +48,9 @@ void warn_of_squashed_logits(const Model& model, const Loss& loss) {
              name(loss), to_string({*last}));
 }
 
-History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, FitOptions options) {
+/// `finished`, if given, keeps up with the epochs, so that they outlive a fit that fails.
+History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, FitOptions options,
+                  std::vector<Epoch>* finished) {
   ProgressBar bar(options.epochs);
   bool has_begun = false;
   catch_interrupts();
@@ -72,6 +75,7 @@ History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, F
       bar.start_after(progress.epoch - 1);
     }
     bar.show(progress);
+    if (finished) finished->append_range(progress.finished.subspan(finished->size()));
   };
   History history = trainer.fit(train, options);
   if (has_begun) bar.show(history.epochs);
@@ -86,7 +90,8 @@ Scores score(const Model& model, const TrainingData& data, const PredictorOption
   return scores;
 }
 
-void report_json(const Placement& placement, const History& history, const Scores& scores) {
+void report_json(const Placement& placement, const History& history, const Scores& scores,
+                 const std::optional<Diagnosis>& diagnosis) {
   Json result = to_json(placement);
   result["steps"] = history.steps;
   result["train_seconds"] = history.seconds;
@@ -94,6 +99,7 @@ void report_json(const Placement& placement, const History& history, const Score
   result["resumed_epochs"] = history.resumed_epochs;
   result["stopped"] = history.stopped;
   for (const auto& [part, card] : scores) result[part] = card.json();
+  add_to(result, diagnosis);
   result["history"] = Json::array();
   for (const Epoch& epoch : history.epochs) {
     Json entry = {{"epoch", epoch.number}, {"rate", epoch.rate}, {"seconds", epoch.seconds}};
@@ -127,23 +133,36 @@ void train(const TrainSettings& s) {
   method.fit.validation = data.validation();
 
   warn_of_squashed_logits(model, method.loss);
-  const History history = fit_aloud(*trainer, model, data.train(), method.fit);
+  History history;
+  try {
+    history = fit_aloud(*trainer, model, data.train(), method.fit,
+                        s.review.reports() ? &history.epochs : nullptr);
+  } catch (const Error& error) {
+    s.review.report({s, data, model, method, history, trainer->placement().value_or(Placement())},
+                    error);
+    throw;
+  }
   const Placement placement = *trainer->placement();
   trainer.reset();  // Scoring may need the memory that it holds.
   const Scores scores =
       score(model, data, {placement.device, placement.precision, trainer_options.path});
+  const Review::Fit fit = {s, data, model, method, history, placement};
   if (!std::isfinite(scores.front().second.loss())) {
+    s.review.report(fit, scores, s.review.diagnose(fit, scores));
     throw Error(ErrorKind::diverged, fmt::format("training diverged in the last step of epoch {}; "
                                                  "most likely the learning rate is too high",
                                                  history.kept_epoch));
   }
   if (!s.out.empty()) model.save(s.out);
 
+  const auto diagnosis = s.review.diagnose(fit, scores);
   if (s.json) {
-    report_json(placement, history, scores);
+    report_json(placement, history, scores, diagnosis);
   } else {
     report_text(history, scores, s.out);
+    print(diagnosis);
   }
+  s.review.report(fit, scores, diagnosis);
   if (history.stopped) throw Interrupted();
 }
 

@@ -69,7 +69,9 @@ Baseline Baseline::of(const Loss& loss, Index width, const DataView& train) {
   return match(
       loss, [&](const MSE&) { return scored(means(train), "the mean"); },
       [&](const BCEWithLogits& bce) { return scored(odds(bce, train), of_classes); },
-      [&](const CrossEntropy& entropy) { return scored(shares(entropy, width, train), of_classes); },
+      [&](const CrossEntropy& entropy) {
+        return scored(shares(entropy, width, train), of_classes);
+      },
       [&](const auto&) {
         return std::ranges::min(
             {scored(means(train), "the mean"), scored(medians(train.targets), "the median")}, {},

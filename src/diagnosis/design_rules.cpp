@@ -112,10 +112,11 @@ Verdict bounded_output(const Evidence& evidence) {
   return Finding{
       Problem::bounded_output,
       fmt::format("The output is bounded by {}, and cannot reach the targets.", last),
-      fmt::format("The model can only predict {}, but the targets run from {}: {} are out of reach.",
-                  range_text(worst.low + worst.offset, worst.high + worst.offset),
-                  range_text(worst.least + worst.offset, worst.most + worst.offset),
-                  percent(worst.outside)),
+      fmt::format(
+          "The model can only predict {}, but the targets run from {}: {} are out of reach.",
+          range_text(worst.low + worst.offset, worst.high + worst.offset),
+          range_text(worst.least + worst.offset, worst.most + worst.offset),
+          percent(worst.outside)),
       advice, position};
 }
 
@@ -136,13 +137,15 @@ Verdict stacked_linear_layers(const Evidence& evidence) {
     // A narrow layer between two wider ones limits the rank, which one layer could not.
     if (graph.width(position) < std::min(graph.width(*first), graph.width(position + 1))) continue;
     return Finding{
-        Problem::stacked_linear_layers, "Linear layers are stacked with no activation between them.",
+        Problem::stacked_linear_layers,
+        "Linear layers are stacked with no activation between them.",
         fmt::format("Together, {} and {} can do no more than one linear layer.{}",
                     layer_title(*first, graph.layer(*first)), layer_title(position, layer),
-                    !is_linear                  ? ""
-                    : classifies(evidence.loss) ? " The whole network can only draw straight "
-                                                  "boundaries between classes."
-                                                : " The whole network can only fit a line or a plane."),
+                    !is_linear ? ""
+                    : classifies(evidence.loss)
+                        ? " The whole network can only draw straight "
+                          "boundaries between classes."
+                        : " The whole network can only fit a line or a plane."),
         "Put an activation, such as relu, after each hidden linear layer.", *first};
   }
   return {};

@@ -12,24 +12,18 @@ namespace lamina {
 namespace diagnostics {
 namespace {
 
-Finding diverged(const Error& failure) {
-  return {Problem::diverged, "Training diverged, and the model keeps its starting weights.",
-          fmt::format("The fit ended with: {}.", failure.what()),
-          "Divide the learning rate by ten, standardise the data, or clip the gradient's norm."};
-}
-
 /// A finding is left out where another explains it, since its advice would mislead.
-std::vector<Verdict> verdicts(const Evidence& evidence, const std::optional<Error>& failure) {
+std::vector<Verdict> verdicts(const Evidence& evidence) {
   const Verdict bounded = bounded_output(evidence);
   const Verdict stacked = stacked_linear_layers(evidence);
-  if (failure) return {diverged(*failure), bounded, stacked, exploding_gradients(evidence)};
+  const Verdict exploding = exploding_gradients(evidence);
+  if (const Verdict failed = diverged(evidence)) return {failed, bounded, stacked, exploding};
 
   const Verdict dead = dead_relus(evidence);
-  const Verdict exploding = exploding_gradients(evidence);
   const Verdict vanishing = bounded || dead ? Verdict() : vanishing_gradients(evidence);
   const Verdict saturated = bounded ? Verdict() : saturated_units(evidence);
-  const bool blocked =
-      bounded || (has_stalled(evidence) && (stacked || dead || exploding || vanishing || saturated));
+  const bool blocked = bounded || (has_stalled(evidence) &&
+                                   (stacked || dead || exploding || vanishing || saturated));
   return {bounded,
           stacked,
           dead,
@@ -43,24 +37,35 @@ std::vector<Verdict> verdicts(const Evidence& evidence, const std::optional<Erro
 }
 
 std::string overview(const Evidence& evidence) {
+  if (evidence.failure)
+    return "The model is back at its starting weights, and any figures are theirs.";
+  if (!std::isfinite(evidence.train.model)) return "The model cannot be scored.";
   if (evidence.train.constant == 0) return "Every training row has the same target.";
   const auto against = [&](const Losses& losses, std::string_view rows) {
     if (losses.constant == 0) return fmt::format("{} on the {} rows", figure(losses.model), rows);
     const double ratio = losses.model / losses.constant;
     return fmt::format("{} on the {} rows",
-                       !(ratio < 2)  ? figure(ratio) + " times"
+                       !(ratio < 2) ? figure(ratio) + " times"
                        : ratio <= 1 ? percent(1 - ratio) + " under"
                                     : percent(ratio - 1) + " over",
                        rows);
   };
   std::string text = fmt::format("Against always predicting {}, the loss is {}", evidence.baseline,
                                  against(evidence.train, "training"));
-  text += evidence.validation
-              ? fmt::format(" and {}.", against(*evidence.validation, "validation"))
-              : ". With no validation rows, overfitting cannot be seen.";
+  text += evidence.validation ? fmt::format(" and {}.", against(*evidence.validation, "validation"))
+                              : ". With no validation rows, overfitting cannot be seen.";
   if (evidence.epochs < 2) text += " It takes two epochs to see whether training has converged.";
   if (evidence.layers.empty()) text += " The model is too large for its layers to be inspected.";
   return text;
+}
+
+Diagnosis judge(Evidence evidence) {
+  Diagnosis diagnosis = {{}, overview(evidence), evidence.train, evidence.validation};
+  for (Verdict& verdict : verdicts(evidence)) {
+    if (verdict) diagnosis.findings.push_back(std::move(*verdict));
+  }
+  diagnosis.layers = std::move(evidence.layers);
+  return diagnosis;
 }
 
 /// `text` in lines beside a margin, the first of which holds `label`.
@@ -96,14 +101,11 @@ const Finding* Diagnosis::find(Problem problem) const {
 
 Diagnosis diagnose(const Model& model, const History& history, const DataView& train,
                    const DiagnosisOptions& options) {
-  using namespace diagnostics;
-  Evidence evidence = gather(model, history, train, options);
-  Diagnosis diagnosis = {{}, overview(evidence), evidence.train, evidence.validation};
-  for (Verdict& verdict : verdicts(evidence, options.failure)) {
-    if (verdict) diagnosis.findings.push_back(std::move(*verdict));
-  }
-  diagnosis.layers = std::move(evidence.layers);
-  return diagnosis;
+  return diagnostics::judge(diagnostics::gather(model, history, train, options));
+}
+
+Diagnosis diagnose(const SweepResult& result, const DiagnosisOptions& options) {
+  return diagnostics::judge(diagnostics::gather(result, options));
 }
 
 std::string to_string(const Diagnosis& diagnosis) {

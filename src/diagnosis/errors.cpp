@@ -14,7 +14,9 @@ namespace {
 constexpr std::size_t neighbours = 5;
 
 reference::LossResult loss_for(const Loss& loss, MatrixView outputs, const DataView& data) {
-  const auto table = [](MatrixView view) { return reference::tabulate(view.rows, view.cols, view); };
+  const auto table = [](MatrixView view) {
+    return reference::tabulate(view.rows, view.cols, view);
+  };
   return reference::compute_loss(loss, table(outputs), table(data.targets), table(data.weights));
 }
 

@@ -1,10 +1,13 @@
 #include "diagnosis/evidence.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "base/fail.h"
 #include "diagnosis/baseline.h"
 #include "diagnosis/sample.h"
 #include "lamina/predictor.h"
+#include "lamina/sweep.h"
 
 namespace lamina::diagnostics {
 
@@ -19,7 +22,8 @@ Evidence gather(const Model& model, const History& history, const DataView& trai
   const Loss& loss = evidence.loss;
   check_rows(model, loss, train, "the training data");
   if (options.validation) check_rows(model, loss, *options.validation, "the validation data");
-  if (!options.failure) evidence.trend = Trend::of(history);
+  evidence.failure = options.failure;
+  evidence.trend = Trend::of(history);
   if (model.parameter_count() <= most_parameters)
     evidence.layers = inspect_layers(model, train, options.inspect);
 
@@ -35,15 +39,35 @@ Evidence gather(const Model& model, const History& history, const DataView& trai
   const Dataset sample = sample_for(model, train, sampled_rows, budget);
   const Matrix outputs = predictor.outputs(sample.features);
   evidence.pattern = missed_pattern(loss, outputs, baseline.outputs, sample);
+  evidence.train_error = relative_error(loss, outputs, sample, train.rows());
   if (!options.validation) return evidence;
 
   const DataView& held = *options.validation;
   evidence.validation = {loss_on(held, options.validation_loss), baseline.loss_on(loss, held)};
   evidence.validation_rows = held.rows();
   const Dataset held_sample = sample_for(model, held, sampled_rows, budget);
-  evidence.ratio_error = std::hypot(
-      relative_error(loss, outputs, sample, train.rows()),
-      relative_error(loss, predictor.outputs(held_sample.features), held_sample, held.rows()));
+  evidence.validation_error =
+      relative_error(loss, predictor.outputs(held_sample.features), held_sample, held.rows());
+  return evidence;
+}
+
+Evidence gather(const SweepResult& result, DiagnosisOptions options) {
+  require(result.winner.has_value(), "the sweep has no winner to diagnose");
+  const Winner& winner = *result.winner;
+  const Evaluation& best = result.ranking.front();
+  const Index trained = winner.train.features.rows();
+  const Index all = trained + (winner.stopping ? winner.stopping->features.rows() : 0);
+  const Index scored = result.folds > 1 ? all : all - best.rows;
+  if (!options.validation && scored == 0 && winner.stopping) options.validation = *winner.stopping;
+  Evidence evidence = gather(winner.model, winner.history, winner.train, options);
+  if (options.validation || scored == 0) return evidence;
+
+  const double loss = best.validation.mean.loss;
+  evidence.validation = {loss, evidence.train.constant};
+  evidence.validation_rows = scored;
+  evidence.validation_error =
+      std::max(evidence.train_error * std::sqrt(static_cast<double>(trained) / scored),
+               best.validation.deviation.loss / std::sqrt(result.folds) / loss);
   return evidence;
 }
 

@@ -17,13 +17,15 @@ struct Evidence {
   DataView rows;  ///< That it trained on.
   Index epochs = 0;
   Index kept_epoch = 0;
+  std::optional<Error> failure = {};
 
   std::string_view baseline = {};  ///< As in "the mean".
   Losses train = {};
   std::optional<Losses> validation = {};
   Index validation_rows = 0;
-  /// The standard error of the logarithm of the validation loss over the training loss.
-  double ratio_error = 0;
+  // Standard errors, each as a share of its loss.
+  double train_error = 0;
+  double validation_error = 0;
 
   Trend trend = {};
   Pattern pattern = {};
@@ -32,5 +34,6 @@ struct Evidence {
 
 Evidence gather(const Model& model, const History& history, const DataView& train,
                 const DiagnosisOptions& options);
+Evidence gather(const SweepResult& result, DiagnosisOptions options);
 
 }  // namespace lamina::diagnostics

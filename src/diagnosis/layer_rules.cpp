@@ -55,7 +55,8 @@ Verdict dead_relus(const Evidence& evidence) {
   const std::string how = "0 on every sampled row, and so pass back no gradient";
   const auto output =
       std::ranges::find(evidence.layers, output_position(evidence.model), &LayerFigures::position);
-  if (output != evidence.layers.end() && share(*output) > 0 && matters(evidence, share(*output), 0)) {
+  if (output != evidence.layers.end() && share(*output) > 0 &&
+      matters(evidence, share(*output), 0)) {
     return Finding{Problem::dead_relus, "The ReLU on the output is dead.",
                    fmt::format("{} of the outputs, from {}, are {}.", percent(share(*output)),
                                title_of(*output), how),
@@ -79,7 +80,8 @@ Verdict saturated_units(const Evidence& evidence) {
   for (const LayerFigures& figures : evidence.layers) {
     if (!figures.saturated) continue;
     // One that is flat on one side only is meant to be so for half its inputs.
-    const bool squashes = ActivationShape(std::get<Activation>(figures.layer)).is_bounded_both_ways();
+    const bool squashes =
+        ActivationShape(std::get<Activation>(figures.layer)).is_bounded_both_ways();
     if (matters(evidence, *figures.saturated, squashes ? 0.85 : extreme) &&
         (worst == nullptr || figures.saturated > worst->saturated))
       worst = &figures;
@@ -114,9 +116,10 @@ Verdict vanishing_gradients(const Evidence& evidence) {
 Verdict exploding_gradients(const Evidence& evidence) {
   const std::vector<LayerFigures> layers = linear_layers(evidence);
   if (layers.size() < 2) return {};
-  const LayerFigures& worst = *std::ranges::max_element(layers, {}, [](const LayerFigures& figures) {
-    return std::isnan(norm_of(figures)) ? HUGE_VAL : norm_of(figures);
-  });
+  const LayerFigures& worst =
+      *std::ranges::max_element(layers, {}, [](const LayerFigures& figures) {
+        return std::isnan(norm_of(figures)) ? HUGE_VAL : norm_of(figures);
+      });
   const bool grows = layers.size() >= 3 && norm_of(worst) > 100 * norm_of(layers.back());
   // Large weights enlarge the gradients of all layers alike. So do large targets, but not the loss.
   const bool huge = norm_of(worst) > 1000 && evidence.train.model > 10 * evidence.train.constant;

@@ -61,7 +61,7 @@ bool has_wide_gap(const Evidence& evidence) {
   const double errors = 2 + 80 / static_cast<double>(evidence.validation_rows);
   return does_worse_on_new_rows(evidence) && ratio >= 1.5 &&
          held.model - evidence.train.model >= 0.075 * held.constant &&
-         std::log(ratio) >= errors * evidence.ratio_error;
+         std::log(ratio) >= errors * std::hypot(evidence.train_error, evidence.validation_error);
 }
 
 /// What the history says of a fit that fell short, as the first thing to try.
@@ -84,6 +84,15 @@ bool fits_poorly(const Evidence& evidence) {
   return has_stalled(evidence) || misses_pattern(evidence);
 }
 
+Verdict diverged(const Evidence& evidence) {
+  if (!evidence.failure && std::isfinite(evidence.train.model)) return {};
+  return Finding{
+      Problem::diverged, "Training diverged.",
+      evidence.failure ? fmt::format("The fit ended with: {}.", evidence.failure->what())
+                       : "The loss on the training rows is not finite.",
+      "Divide the learning rate by ten, standardise the data, or clip the gradient's norm."};
+}
+
 Verdict no_better_than_mean(const Evidence& evidence) {
   const bool stalled = has_stalled(evidence);
   const auto& held = evidence.validation;
@@ -94,7 +103,8 @@ Verdict no_better_than_mean(const Evidence& evidence) {
   const Losses& losses = stalled ? evidence.train : *held;
   return Finding{
       Problem::no_better_than_mean,
-      fmt::format("The model does little or no better than always predicting {}.", evidence.baseline),
+      fmt::format("The model does little or no better than always predicting {}.",
+                  evidence.baseline),
       fmt::format("Its {} loss is {}, and {} would give {}.", stalled ? "training" : "validation",
                   figure(losses.model), evidence.baseline, figure(losses.constant)),
       misses_pattern(evidence)
@@ -114,14 +124,14 @@ Verdict not_converged(const Evidence& evidence) {
   const bool promising = (misses_pattern(evidence) && would_catch_up(evidence)) ||
                          (fits_poorly(evidence) && is_gathering_pace(*train));
   if (!fast && !promising) return {};
-  return Finding{
-      Problem::not_converged, "The model has not converged yet: it was still learning at the end.",
-      fmt::format("Over the last {} of {}, the training loss fell from {} to {}{}.",
-                  grouped(train->epochs), counted(evidence.epochs, "epoch"),
-                  figure(train->before, 4), figure(train->last, 4),
-                  is_gathering_pace(*train) ? ", and faster than before" : ""),
-      fmt::format("Train for {} epochs or more, or raise the learning rate.",
-                  grouped(3 * evidence.epochs))};
+  return Finding{Problem::not_converged,
+                 "The model has not converged yet: it was still learning at the end.",
+                 fmt::format("Over the last {} of {}, the training loss fell from {} to {}{}.",
+                             grouped(train->epochs), counted(evidence.epochs, "epoch"),
+                             figure(train->before, 4), figure(train->last, 4),
+                             is_gathering_pace(*train) ? ", and faster than before" : ""),
+                 fmt::format("Train for {} epochs or more, or raise the learning rate.",
+                             grouped(3 * evidence.epochs))};
 }
 
 Verdict underfitting(const Evidence& evidence) {
@@ -133,7 +143,8 @@ Verdict underfitting(const Evidence& evidence) {
                   figure(evidence.train.model), figure(evidence.train.constant), evidence.baseline,
                   percent(evidence.pattern.of_error)),
       fmt::format("{}Widen the hidden layers or add one, and lower any dropout or weight decay. If "
-                  "that changes nothing, train for longer. More rows will not help.", hindrance(evidence))};
+                  "that changes nothing, train for longer. More rows will not help.",
+                  hindrance(evidence))};
 }
 
 Verdict overfitting(const Evidence& evidence) {

@@ -11,6 +11,7 @@ namespace lamina::diagnostics {
 using Verdict = std::optional<Finding>;
 
 // On the losses.
+Verdict diverged(const Evidence& evidence);
 Verdict no_better_than_mean(const Evidence& evidence);
 Verdict not_converged(const Evidence& evidence);
 Verdict underfitting(const Evidence& evidence);

@@ -42,11 +42,14 @@ Ending ending(Curve losses) {
 
 Relapse relapse(Curve train, Curve validation) {
   const std::size_t run = std::max<std::size_t>(1, train.size() / 50);
-  const auto at = [&](Curve losses, std::size_t end) { return median(losses.first(end).last(run)); };
+  const auto at = [&](Curve losses, std::size_t end) {
+    return median(losses.first(end).last(run));
+  };
   std::size_t best = train.size();
   double lowest = at(validation, best);
   for (std::size_t end = run; end < train.size(); end += run) {
-    if (const double loss = at(validation, end); loss < lowest) std::tie(best, lowest) = std::pair(end, loss);
+    if (const double loss = at(validation, end); loss < lowest)
+      std::tie(best, lowest) = std::pair(end, loss);
   }
   const auto best_epoch = std::ranges::min_element(validation) - validation.begin() + 1;
   return {best_epoch, lowest, std::min(validation.back(), at(validation, train.size())),
@@ -69,7 +72,8 @@ Trend Trend::of(const History& history) {
   const Index kept = history.kept_epoch > 0 ? std::min(history.kept_epoch, epochs) : epochs;
   const bool validates = validation.size() == train.size();
   Trend trend;
-  if (validates) trend.relapse = diagnostics::relapse(Curve(train).first(kept), Curve(validation).first(kept));
+  if (validates)
+    trend.relapse = diagnostics::relapse(Curve(train).first(kept), Curve(validation).first(kept));
   if (epochs - kept > epochs / 10) return trend;
   trend.train = ending(train);
   if (validates) trend.validation = ending(validation);

@@ -42,7 +42,9 @@ double Answers::actual(Index row, Index col) const {
   return target + offset(col);
 }
 
-double Answers::predicted(Index row, Index col) const { return predictions(row, col) + offset(col); }
+double Answers::predicted(Index row, Index col) const {
+  return predictions(row, col) + offset(col);
+}
 
 Index Answers::classes() const {
   if (std::holds_alternative<BCEWithLogits>(loss)) return 2;

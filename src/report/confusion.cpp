@@ -23,7 +23,8 @@ struct Confusion {
     };
     std::vector<double> mistakes(answers.classes());
     for_each_row([&](Index actual, Index predicted, double weight) {
-      for (const Index label : {actual, predicted}) mistakes[label] += actual != predicted ? weight : 0;
+      for (const Index label : {actual, predicted})
+        mistakes[label] += actual != predicted ? weight : 0;
     });
     choose_lines(answers, mistakes);
     counts.assign(names.size(), std::vector<double>(names.size()));
@@ -39,7 +40,8 @@ struct Confusion {
     auto labels = std::views::iota(Index{0}, answers.classes()) | std::ranges::to<std::vector>();
     pooled = answers.classes() > most;
     if (pooled) {
-      std::ranges::stable_sort(labels, std::greater(), [&](Index label) { return mistakes[label]; });
+      std::ranges::stable_sort(labels, std::greater(),
+                               [&](Index label) { return mistakes[label]; });
       labels.resize(most - 1);
       std::ranges::sort(labels);
     }
@@ -77,16 +79,17 @@ std::string confusion_picture(const Answers& answers, Index col) {
       const double share = total > 0 ? count / total : 0;
       const double depth = count > 0 ? 0.08 + 0.92 * share : 0;
       const std::string cell =
-          fmt::format(R"(d="M{:.1f} {:.1f}H{:.1f}V{:.1f}H{:.1f}Z")", chart.x(x - 0.5), chart.y(y + 0.5),
-                      chart.x(x + 0.5), chart.y(y - 0.5), chart.x(x - 0.5));
+          fmt::format(R"(d="M{:.1f} {:.1f}H{:.1f}V{:.1f}H{:.1f}Z")", chart.x(x - 0.5),
+                      chart.y(y + 0.5), chart.x(x + 0.5), chart.y(y - 0.5), chart.x(x - 0.5));
       chart.draw(R"(<path {} fill="#f8fafc" stroke="#fff"/>)", cell);
       if (count == 0) continue;
       chart.draw(R"(<path {} fill="{}" fill-opacity="{:.2f}" stroke="#fff"/>)", cell,
                  plot::colour(actual == predicted ? 0 : 5), depth);
-      chart.draw(R"(<text x="{:.1f}" y="{:.1f}" dy=".35em" text-anchor="middle" font-size="{:.0f}" )"
-                 R"(fill="{}">{}<title>{} of the row</title></text>)",
-                 chart.x(x), chart.y(y), std::clamp(130 / size, 9.0, 18.0),
-                 depth > 0.6 ? "#fff" : "#0f172a", figure(count), percent(share));
+      chart.draw(
+          R"(<text x="{:.1f}" y="{:.1f}" dy=".35em" text-anchor="middle" font-size="{:.0f}" )"
+          R"(fill="{}">{}<title>{} of the row</title></text>)",
+          chart.x(x), chart.y(y), std::clamp(130 / size, 9.0, 18.0),
+          depth > 0.6 ? "#fff" : "#0f172a", figure(count), percent(share));
     }
   }
   return chart.svg();

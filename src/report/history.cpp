@@ -24,7 +24,8 @@ Plot by_epoch(const History& history, std::string title, std::string label) {
 /// Returns how far the values reach.
 plot::Extent add_series(Plot& plot, const History& history, const Measure& measure) {
   constexpr std::size_t few = 30;
-  const auto style = history.epochs.size() <= few ? Series::Style::line_and_points : Series::Style::line;
+  const auto style =
+      history.epochs.size() <= few ? Series::Style::line_and_points : Series::Style::line;
   Series train = {.name = "training", .style = style};
   Series validation = {.name = "validation", .style = style};
   plot::Extent extent;

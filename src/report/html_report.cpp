@@ -57,10 +57,11 @@ void HtmlReport::add_ranking(const SweepResult& result) {
 
 void HtmlReport::add_curves(std::span<const Curve> curves) {
   for (const bool of_rows : {true, false}) {
-    const auto [note, markup] = report::curves_section(
-        curves |
-        std::views::filter([&](const Curve& curve) { return (curve.setting == "rows") == of_rows; }) |
-        std::ranges::to<std::vector>());
+    const auto [note, markup] =
+        report::curves_section(curves | std::views::filter([&](const Curve& curve) {
+                                 return (curve.setting == "rows") == of_rows;
+                               }) |
+                               std::ranges::to<std::vector>());
     add_section(of_rows ? "Learning curve" : "Validation curves", note, markup);
   }
 }

@@ -23,7 +23,8 @@ struct Cells {
       plot::Extent& extent = extents.at(col);
       for (Index row = 0; row < features.rows; ++row) extent.include(features(row, col));
       if (extent.empty()) extent = {0, 0};
-      const double margin = extent.size() > 0 ? 0.06 * extent.size() : 0.1 * std::abs(extent.low) + 1;
+      const double margin =
+          extent.size() > 0 ? 0.06 * extent.size() : 0.1 * std::abs(extent.low) + 1;
       extent = {extent.low - margin, extent.high + margin};
     }
   }
@@ -61,7 +62,8 @@ class Palette {
     }
     // Bands hold equal numbers of rows, so that a few large targets do not take all the colours.
     std::vector<double> targets;
-    for (Index row = 0; row < answers.predictions.rows(); ++row) targets.push_back(answers.actual(row));
+    for (Index row = 0; row < answers.predictions.rows(); ++row)
+      targets.push_back(answers.actual(row));
     std::erase_if(targets, [](double target) { return std::isnan(target); });
     std::ranges::sort(targets);
     for (std::size_t band = 1; band < ramp.size() && !targets.empty(); ++band) {
@@ -125,8 +127,9 @@ std::string map_picture(const Answers& answers, const Model& model) {
   };
   const plot::Extent x = reach(0);
   const plot::Extent y = reach(1);
-  plot::Chart chart({answers.classes() > 0 ? "Decision boundary"
-                                           : "Predicted " + answers.target_name(0) + ", under the actual",
+  plot::Chart chart({answers.classes() > 0
+                         ? "Decision boundary"
+                         : "Predicted " + answers.target_name(0) + ", under the actual",
                      {answers.feature_name(0)},
                      {answers.feature_name(1)},
                      x,
@@ -144,7 +147,8 @@ std::string map_picture(const Answers& answers, const Model& model) {
     if (std::isnan(features(row, 0) + features(row, 1) + answers.actual(row))) continue;
     chart.draw(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3.3" fill="{}"/>)",
                chart.x(answers.feature_value(0, features(row, 0))),
-               chart.y(answers.feature_value(1, features(row, 1))), palette.colour(answers.actual(row)));
+               chart.y(answers.feature_value(1, features(row, 1))),
+               palette.colour(answers.actual(row)));
   }
   chart.draw("</g>");
   return chart.svg();

@@ -59,11 +59,13 @@ std::string curve_picture(const Answers& answers) {
     input = static_cast<float>(std::lerp(low, high, static_cast<double>(step) / steps));
   const Matrix predictions = answers.predict(inputs);
   Series curve = {"the model", {inputs.values().begin(), inputs.values().end()}};
-  for (const float prediction : predictions.values()) curve.y.push_back(prediction + answers.offset(0));
+  for (const float prediction : predictions.values())
+    curve.y.push_back(prediction + answers.offset(0));
   for (Series* series : {&points, &curve}) {
     for (double& x : series->x) x = answers.feature_value(0, x);
   }
-  return to_svg({"The fitted curve", {answers.feature_name(0)}, {answers.target_name(0)}, {points, curve}});
+  return to_svg(
+      {"The fitted curve", {answers.feature_name(0)}, {answers.target_name(0)}, {points, curve}});
 }
 
 }  // namespace
@@ -92,7 +94,8 @@ Section predictions_section(const Model& model, const DataView& data, std::strin
     note += fmt::format(" The first {} of {} targets are shown.", most_targets, grouped(targets));
   const auto lost = std::ranges::count_if(answers.predictions.values(),
                                           [](float value) { return !std::isfinite(value); });
-  if (lost > 0) note += fmt::format(" It leaves out {} that are not finite.", counted(lost, "answer"));
+  if (lost > 0)
+    note += fmt::format(" It leaves out {} that are not finite.", counted(lost, "answer"));
   return {note, gallery(pictures)};
 }
 

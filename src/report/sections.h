@@ -31,8 +31,8 @@ inline std::string gallery(std::string_view pictures) {
 
 /// A table that scrolls where the page is narrow.
 inline std::string table(std::string_view header, std::string_view rows) {
-  return R"(<div class="scroll"><table><thead><tr>)" + std::string(header) + "</tr></thead><tbody>" +
-         std::string(rows) + "</tbody></table></div>";
+  return R"(<div class="scroll"><table><thead><tr>)" + std::string(header) +
+         "</tr></thead><tbody>" + std::string(rows) + "</tbody></table></div>";
 }
 
 /// Whether positive values that lie so far apart are better seen on a logarithmic axis.

@@ -147,10 +147,10 @@ Section ranking_section(const SweepResult& result) {
 
   RankingTable rows(ranking, scored.first(std::min(scored.size(), most_scored)));
   for (const Evaluation& one : failed | std::views::take(most_failed)) rows.add_failed(one);
-  Section section = {
-      fmt::format("{} by validation {}, with the mean and deviation over {}.",
-                  counted(std::ssize(ranking), "variant"), label_of(result.criterion), fits_of(result)),
-      rows.markup(result.criterion)};
+  Section section = {fmt::format("{} by validation {}, with the mean and deviation over {}.",
+                                 counted(std::ssize(ranking), "variant"),
+                                 label_of(result.criterion), fits_of(result)),
+                     rows.markup(result.criterion)};
   if (scored.size() > most_scored) {
     section.note += fmt::format(" The best {} are listed.", most_scored);
     section.markup += gallery(ranks_picture(scored, result.criterion));
@@ -184,8 +184,8 @@ Plot plot_of(const Curve& curve) {
   const auto number = [&](const Evaluation& point) {
     return parse_number<double>(point.variant[curve.setting]).value_or(NAN);
   };
-  const bool numeric =
-      std::ranges::all_of(points, [&](const Evaluation& point) { return std::isfinite(number(point)); });
+  const bool numeric = std::ranges::all_of(
+      points, [&](const Evaluation& point) { return std::isfinite(number(point)); });
   if (numeric) std::ranges::stable_sort(points, {}, number);
   auto x = points | std::views::transform(number) | std::ranges::to<std::vector>();
   // 0, 0.001, 0.01 and 0.1 fit neither kind of axis, so they are spaced evenly.
@@ -196,7 +196,8 @@ Plot plot_of(const Curve& curve) {
     std::ranges::iota(x, 0.0);
     for (const Evaluation& point : points) plot.x.names.push_back(point.variant[curve.setting]);
   }
-  report::add_scores(plot, points, x, numeric ? Series::Style::line_and_points : Series::Style::points,
+  report::add_scores(plot, points, x,
+                     numeric ? Series::Style::line_and_points : Series::Style::points,
                      curve.criterion);
   return plot;
 }

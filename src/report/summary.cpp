@@ -14,8 +14,10 @@ std::string score_cards(std::span<const NamedMetrics> scores) {
   for (const auto& [name, metrics, rows] : scores) {
     std::string headline = fmt::format("<b>{}</b> loss", figure(metrics.loss, 4));
     if (metrics.r2) headline = fmt::format("<b>{:.3f}</b> R²", *metrics.r2);
-    if (metrics.r2 && !(*metrics.r2 > -100)) headline = fmt::format("<b>{}</b> R²", figure(*metrics.r2));
-    if (metrics.accuracy) headline = fmt::format("<b>{:.1f}%</b> accuracy", 100 * *metrics.accuracy);
+    if (metrics.r2 && !(*metrics.r2 > -100))
+      headline = fmt::format("<b>{}</b> R²", figure(*metrics.r2));
+    if (metrics.accuracy)
+      headline = fmt::format("<b>{:.1f}%</b> accuracy", 100 * *metrics.accuracy);
     std::string details = "loss " + figure(metrics.loss, 4);
     if (metrics.mse) details += " · RMSE " + figure(std::sqrt(*metrics.mse), 4);
     if (rows > 0) details += " · " + counted(rows, "row");
@@ -27,9 +29,10 @@ std::string score_cards(std::span<const NamedMetrics> scores) {
 
 Section diagnosis_section(const Diagnosis& diagnosis) {
   if (diagnosis.findings.empty()) {
-    return {{},
-            fmt::format(R"(<div class="finding healthy"><h3>Nothing looks wrong.</h3><p>{}</p></div>)",
-                        escaped(diagnosis.overview))};
+    return {
+        {},
+        fmt::format(R"(<div class="finding healthy"><h3>Nothing looks wrong.</h3><p>{}</p></div>)",
+                    escaped(diagnosis.overview))};
   }
   Section section = {diagnosis.overview, {}};
   for (const Finding& finding : diagnosis.findings) {
