@@ -2,8 +2,11 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <filesystem>
+#include <fstream>
 #include <ranges>
 
 #include "experiment.h"
@@ -27,6 +30,22 @@ HtmlReport page_for(const FitSettings& settings, std::string subtitle) {
 std::string outline_of(const Model& model, const Loss& loss) {
   return fmt::format("{} with {} loss; {} parameters", to_string(model.layers()), name(loss),
                      model.parameter_count());
+}
+
+/// This process's arguments, as a shell would take them.
+std::string command_line() {
+  std::ifstream arguments("/proc/self/cmdline");
+  std::string line = "lamina";
+  std::string argument;
+  std::getline(arguments, argument, '\0');
+  while (std::getline(arguments, argument, '\0')) {
+    const bool is_plain = !argument.empty() && std::ranges::all_of(argument, [](unsigned char c) {
+      return std::isalnum(c) != 0 || std::string_view("-_.,:/=+").contains(static_cast<char>(c));
+    });
+    line += is_plain ? " " + argument
+                     : " '" + CLI::detail::find_and_replace(argument, "'", R"('\'')") + "'";
+  }
+  return line;
 }
 
 /// A learning curve takes some fits more, so only a quick fit gets one unasked.
@@ -82,14 +101,7 @@ std::vector<Setting> facts_of(const Review::Fit& fit) {
 }  // namespace
 
 void Review::finish(HtmlReport& page, std::vector<Setting> facts) const {
-  std::string command = "lamina " + app_->get_name();
-  for (const CLI::Option* option : app_->get_options()) {
-    if (option->count() == 0) continue;
-    if (!option->get_positional()) command += " " + option->get_name();
-    if (option->get_expected_max() > 0)
-      command += fmt::format(" {}", fmt::join(option->results(), ","));
-  }
-  facts.push_back({"Command", command});
+  facts.push_back({"Command", command_line()});
   page.add_settings("The run", facts);
   page.save(path_);
   fmt::print(stderr, "report   {}\n", path_);

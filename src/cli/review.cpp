@@ -5,7 +5,6 @@
 namespace lamina::cli {
 
 void Review::declare_report(CLI::App& app) {
-  app_ = &app;
   app.add_option("--report", path_, "Write plots and findings here, as one HTML file")
       ->type_name("FILE")
       ->check([](const std::string& path) { return path.empty() ? "it needs a file's name" : ""; });

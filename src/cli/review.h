@@ -54,7 +54,6 @@ class Review {
   [[nodiscard]] std::optional<Diagnosis> attempt(const std::function<Diagnosis()>& make) const;
   void finish(HtmlReport& page, std::vector<Setting> facts) const;
 
-  const CLI::App* app_ = nullptr;
   std::string path_;
   bool no_diagnosis_ = false;
 };

@@ -65,7 +65,7 @@ Baseline Baseline::of(const Loss& loss, Index width, const DataView& train) {
     baseline.train_loss = baseline.loss_on(loss, train);
     return baseline;
   };
-  constexpr std::string_view of_classes = "the classes' shares";
+  constexpr std::string_view of_classes = "the class frequencies";
   return match(
       loss, [&](const MSE&) { return scored(means(train), "the mean"); },
       [&](const BCEWithLogits& bce) { return scored(odds(bce, train), of_classes); },

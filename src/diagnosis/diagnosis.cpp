@@ -41,19 +41,20 @@ std::string overview(const Evidence& evidence) {
     return "The model is back at its starting weights, and any figures are theirs.";
   if (!std::isfinite(evidence.train.model)) return "The model cannot be scored.";
   if (evidence.train.constant == 0) return "Every training row has the same target.";
-  const auto against = [&](const Losses& losses, std::string_view rows) {
-    if (losses.constant == 0) return fmt::format("{} on the {} rows", figure(losses.model), rows);
-    const double ratio = losses.model / losses.constant;
-    return fmt::format("{} on the {} rows",
-                       !(ratio < 2) ? figure(ratio) + " times"
-                       : ratio <= 1 ? percent(1 - ratio) + " under"
-                                    : percent(ratio - 1) + " over",
-                       rows);
-  };
-  std::string text = fmt::format("Against always predicting {}, the loss is {}", evidence.baseline,
-                                 against(evidence.train, "training"));
-  text += evidence.validation ? fmt::format(" and {}.", against(*evidence.validation, "validation"))
-                              : ". With no validation rows, overfitting cannot be seen.";
+  const Losses& train = evidence.train;
+  std::string text;
+  if (const auto& held = evidence.validation) {
+    text = fmt::format(
+        "The loss is {} on the training rows and {} on the validation rows, where {} would give {} "
+        "and {}.",
+        figure(train.model), figure(held->model), evidence.baseline, figure(train.constant),
+        figure(held->constant));
+  } else {
+    text = fmt::format(
+        "The training loss is {}, where {} would give {}. With no validation rows, overfitting "
+        "cannot be seen.",
+        figure(train.model), evidence.baseline, figure(train.constant));
+  }
   if (evidence.epochs < 2) text += " It takes two epochs to see whether training has converged.";
   if (evidence.layers.empty()) text += " The model is too large for its layers to be inspected.";
   return text;

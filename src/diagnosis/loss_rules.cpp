@@ -22,7 +22,7 @@ bool is_falling(const Ending& ending) { return ending.fall() > ending.noise; }
 /// it has.
 bool would_catch_up(const Evidence& evidence) {
   const auto& ending = evidence.trend.train;
-  if (!ending || !is_falling(*ending)) return false;
+  if (!ending || evidence.trend.went_back || !is_falling(*ending)) return false;
   const double fall_before = ending->earlier - ending->before;
   const double pace = fall_before > ending->noise ? ending->fall() / fall_before : 1;
   double to_come = 0;
@@ -36,6 +36,14 @@ bool is_gathering_pace(const Ending& ending) {
   const double fall_before = ending.earlier - ending.before;
   return fall_before > ending.noise && ending.fall() > 1.05 * fall_before &&
          ending.fall() > 0.001 * ending.last;
+}
+
+/// Whether early stopping ended a fit on its first plateau, as it was steadily working its way off.
+bool was_cut_short(const Evidence& evidence) {
+  const auto& ending = evidence.trend.train;
+  return evidence.trend.went_back && has_stalled(evidence) && misses_pattern(evidence) &&
+         is_falling(*ending) && ending->fall() > 1e-4 * ending->last &&
+         ending->fall() >= 0.9 * (ending->earlier - ending->before);
 }
 
 /// Validation rows may simply hold wilder targets, which the baseline would show too.
@@ -54,13 +62,20 @@ bool has_relapsed(const Evidence& evidence) {
          relapse->train_kept < relapse->train_at_best;
 }
 
+bool drops(const Layer& layer) {
+  const auto* dropout = std::get_if<Dropout>(&layer);
+  return dropout != nullptr && dropout->rate > 0;
+}
+
 bool has_wide_gap(const Evidence& evidence) {
   const Losses& held = *evidence.validation;
   const double ratio = held.model / evidence.train.model;
+  // A network with dropout is larger than its data needs on purpose, and keeps a gap at its best.
+  const double least_gap = std::ranges::any_of(evidence.model.layers(), drops) ? 0.35 : 0.075;
   // A few rows also understate their own spread.
   const double errors = 2 + 80 / static_cast<double>(evidence.validation_rows);
   return does_worse_on_new_rows(evidence) && ratio >= 1.5 &&
-         held.model - evidence.train.model >= 0.075 * held.constant &&
+         held.model - evidence.train.model >= least_gap * held.constant &&
          std::log(ratio) >= errors * std::hypot(evidence.train_error, evidence.validation_error);
 }
 
@@ -70,7 +85,8 @@ std::string_view hindrance(const Evidence& evidence) {
   if (ending && ending->noise > 0.2 * ending->last)
     return "The loss jumps about, so first lower the learning rate or enlarge the batches. ";
   if (evidence.kept_epoch > 0 && 4 * evidence.kept_epoch < evidence.epochs)
-    return "Early stopping kept an early epoch, so first validate on more rows. ";
+    return "Early stopping kept an early epoch, so first raise the patience or validate on more "
+           "rows. ";
   return {};
 }
 
@@ -115,8 +131,17 @@ Verdict no_better_than_mean(const Evidence& evidence) {
 }
 
 Verdict not_converged(const Evidence& evidence) {
-  const auto& [train, validation, relapse] = evidence.trend;
-  if (!train || !is_falling(*train)) return {};
+  const auto& [train, validation, relapse, went_back] = evidence.trend;
+  if (was_cut_short(evidence)) {
+    return Finding{Problem::not_converged,
+                   "The model has not converged yet: early stopping ended it too soon.",
+                   fmt::format("It kept epoch {} of {}, when the training loss was still falling "
+                               "steadily, from {} to {} at the end.",
+                               grouped(evidence.kept_epoch), grouped(evidence.epochs),
+                               figure(train->before, 5), figure(train->last, 5)),
+                   "Raise the patience or set it to 0, or raise the learning rate."};
+  }
+  if (!train || went_back || !is_falling(*train)) return {};
   const auto falls_fast = [&](const Ending& ending) {
     return ending.fall() >= 0.015 * evidence.train.constant && ending.fall() >= 0.02 * ending.last;
   };
@@ -135,7 +160,7 @@ Verdict not_converged(const Evidence& evidence) {
 }
 
 Verdict underfitting(const Evidence& evidence) {
-  if (!misses_pattern(evidence) || would_catch_up(evidence)) return {};
+  if (!misses_pattern(evidence) || would_catch_up(evidence) || was_cut_short(evidence)) return {};
   return Finding{
       Problem::underfitting, "The model underfits: it misses a pattern in its own training rows.",
       fmt::format("Its training loss is {}, against {} for {}. What is left is not noise: {} of a "

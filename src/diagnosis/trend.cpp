@@ -74,7 +74,7 @@ Trend Trend::of(const History& history) {
   Trend trend;
   if (validates)
     trend.relapse = diagnostics::relapse(Curve(train).first(kept), Curve(validation).first(kept));
-  if (epochs - kept > epochs / 10) return trend;
+  trend.went_back = epochs - kept > epochs / 10;
   trend.train = ending(train);
   if (validates) trend.validation = ending(validation);
   return trend;

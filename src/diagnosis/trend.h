@@ -29,10 +29,12 @@ struct Relapse {
 };
 
 struct Trend {
-  /// Absent with under two epochs, or where early stopping went back past the last tenth.
+  // Absent with under two epochs.
   std::optional<Ending> train;
   std::optional<Ending> validation;
   std::optional<Relapse> relapse;
+  /// Whether early stopping kept weights from before the last tenth.
+  bool went_back = false;
 
   static Trend of(const History& history);
 };

@@ -11,7 +11,7 @@ constexpr double height = 380;
 constexpr double right = width - 20;
 constexpr double letter = 6.6;  // About how wide one is.
 constexpr double line_height = 18;
-constexpr Index longest_name = 18;
+constexpr Index longest_name = 26;
 
 double width_of(std::span<const Tick> ticks) {
   Index longest = 0;
@@ -45,6 +45,7 @@ Chart::Chart(ChartLayout layout) : layout_(std::move(layout)) {
   const std::vector<Tick> across = scale(layout_.x, layout_.x_values, 0, 1).ticks(7);
   left_ = 40 + width_of(up);
   const bool slants = (width_of(across) + 4) * static_cast<double>(across.size()) > right - left_;
+  if (slants) left_ = std::max(left_, 0.8 * width_of(std::span(across).first(1)));
   bottom_ = height - 48 - (slants ? 0.6 * width_of(across) : 0);
   draw_legend();
   x_ = scale(layout_.x, layout_.x_values, left_, right);

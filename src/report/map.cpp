@@ -129,7 +129,7 @@ std::string map_picture(const Answers& answers, const Model& model) {
   const plot::Extent y = reach(1);
   plot::Chart chart({answers.classes() > 0
                          ? "Decision boundary"
-                         : "Predicted " + answers.target_name(0) + ", under the actual",
+                         : "Predicted " + answers.target_name(0) + " (shading) and actual (dots)",
                      {answers.feature_name(0)},
                      {answers.feature_name(1)},
                      x,

@@ -1,6 +1,8 @@
 // A sweep's ranking, and learning and validation curves.
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <ranges>
 
 #include "base/figures.h"
@@ -21,25 +23,69 @@ std::string label_of(Criterion criterion) {
   return label;
 }
 
+bool has_score(const Evaluation& evaluation) { return !evaluation.failure; }
+
 std::string fits_of(const Study& study) {
   return counted(study.folds, "fold") +
          (study.repeats > 1 ? " × " + counted(study.repeats, "seed") : "");
 }
 
+/// One figure of each evaluation, and its name.
+struct Quantity {
+  std::string label;
+  std::function<Spread(const ScoreSummary&)> of;
+};
+
+Quantity score_by(Criterion criterion) { return {label_of(criterion), &ScoreSummary::score}; }
+
+/// Accuracy or R², which say more to a reader than a loss does.
+Quantity plain_score(const Metrics& like) {
+  const auto member = like.accuracy ? &Metrics::accuracy : &Metrics::r2;
+  return {like.accuracy ? "accuracy" : "R²", [member](const ScoreSummary& summary) {
+            return Spread{(summary.mean.*member).value_or(NAN),
+                          (summary.deviation.*member).value_or(0)};
+          }};
+}
+
 /// Training and validation scores, with `x` for each evaluation.
 void add_scores(Plot& plot, std::span<const Evaluation> evaluations, const std::vector<double>& x,
-                Series::Style style, Criterion criterion) {
+                Series::Style style, const Quantity& quantity) {
   plot::Extent extent;
   for (const auto& [name, part] : {std::pair("training", &Evaluation::train),
                                    std::pair("validation", &Evaluation::validation)}) {
     Series& series = plot.series.emplace_back(name, x, std::vector<double>(), style);
     for (const Evaluation& evaluation : evaluations) {
-      const Spread score = (evaluation.*part).score;
+      const Spread score = quantity.of(evaluation.*part);
       extent.include(series.y.emplace_back(evaluation.failure ? NAN : score.mean));
       series.spread.push_back(score.deviation);
     }
   }
-  plot.y = {label_of(criterion), spans_decades(extent.low, extent.high)};
+  plot.y = {quantity.label, spans_decades(extent.low, extent.high)};
+}
+
+Plot curve_plot(const Curve& curve, const Quantity& quantity) {
+  const std::string setting = curve.setting == "rows" ? "training rows" : curve.setting;
+  Plot plot = {fmt::format("{} against {}", quantity.label, setting), {setting}};
+  if (char& first = plot.title.front(); first >= 'a') first += 'A' - 'a';
+  std::vector<Evaluation> points = curve.points;
+  const auto number = [&](const Evaluation& point) {
+    return parse_number<double>(point.variant[curve.setting]).value_or(NAN);
+  };
+  const bool numeric = std::ranges::all_of(
+      points, [&](const Evaluation& point) { return std::isfinite(number(point)); });
+  if (numeric) std::ranges::stable_sort(points, {}, number);
+  auto x = points | std::views::transform(number) | std::ranges::to<std::vector>();
+  // 0, 0.001, 0.01 and 0.1 fit neither kind of axis, so they are spaced evenly.
+  const bool uneven = numeric && x.size() > 2 && x[0] == 0 && spans_decades(x[1], x.back());
+  if (numeric && !uneven) {
+    plot.x.logarithmic = !x.empty() && spans_decades(x.front(), x.back());
+  } else {
+    std::iota(x.begin(), x.end(), 0.0);
+    for (const Evaluation& point : points) plot.x.names.push_back(point.variant[curve.setting]);
+  }
+  add_scores(plot, points, x, numeric ? Series::Style::line_and_points : Series::Style::points,
+             quantity);
+  return plot;
 }
 
 /// The positions of the settings that differ among the variants or, if none does, of all.
@@ -129,7 +175,7 @@ std::string ranks_picture(std::span<const Evaluation> scored, Criterion criterio
   Plot plot = {"Every variant that trained", {"rank"}};
   add_scores(plot, scored,
              std::views::iota(1uz, scored.size() + 1) | std::ranges::to<std::vector<double>>(),
-             Series::Style::line, criterion);
+             Series::Style::line, score_by(criterion));
   return to_svg(plot);
 }
 
@@ -140,8 +186,7 @@ Section ranking_section(const SweepResult& result) {
   constexpr std::size_t most_failed = 5;
   const std::span<const Evaluation> ranking = result.ranking;
   if (ranking.empty()) return {"No variant finished all its fits.", {}};
-  const auto first_failed =
-      std::ranges::find_if(ranking, [](const Evaluation& one) { return one.failure.has_value(); });
+  const auto first_failed = std::ranges::find_if_not(ranking, has_score);
   const std::span<const Evaluation> scored(ranking.begin(), first_failed);
   const std::span<const Evaluation> failed(first_failed, ranking.end());
 
@@ -165,6 +210,9 @@ Section curves_section(std::span<const Curve> curves) {
   std::string pictures;
   for (const Curve& curve : curves) pictures += to_svg(plot_of(curve));
   const Curve& first = curves.front();
+  const auto scored = std::ranges::find_if(first.points, has_score);
+  if (curves.size() == 1 && first.criterion != Criterion::accuracy && scored != first.points.end())
+    pictures += to_svg(curve_plot(first, plain_score(scored->validation.mean)));
   std::string note =
       first.setting == "rows"
           ? "Models trained afresh on more and more rows. If the two lines are still closing in, "
@@ -178,28 +226,7 @@ Section curves_section(std::span<const Curve> curves) {
 }  // namespace report
 
 Plot plot_of(const Curve& curve) {
-  Plot plot = {"Score against " + curve.setting, {curve.setting}};
-  if (curve.setting == "rows") plot.x.label = "training rows";
-  std::vector<Evaluation> points = curve.points;
-  const auto number = [&](const Evaluation& point) {
-    return parse_number<double>(point.variant[curve.setting]).value_or(NAN);
-  };
-  const bool numeric = std::ranges::all_of(
-      points, [&](const Evaluation& point) { return std::isfinite(number(point)); });
-  if (numeric) std::ranges::stable_sort(points, {}, number);
-  auto x = points | std::views::transform(number) | std::ranges::to<std::vector>();
-  // 0, 0.001, 0.01 and 0.1 fit neither kind of axis, so they are spaced evenly.
-  const bool uneven = numeric && x.size() > 2 && x[0] == 0 && report::spans_decades(x[1], x.back());
-  if (numeric && !uneven) {
-    plot.x.logarithmic = !x.empty() && report::spans_decades(x.front(), x.back());
-  } else {
-    std::ranges::iota(x, 0.0);
-    for (const Evaluation& point : points) plot.x.names.push_back(point.variant[curve.setting]);
-  }
-  report::add_scores(plot, points, x,
-                     numeric ? Series::Style::line_and_points : Series::Style::points,
-                     curve.criterion);
-  return plot;
+  return report::curve_plot(curve, report::score_by(curve.criterion));
 }
 
 }  // namespace lamina

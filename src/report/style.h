@@ -34,7 +34,8 @@ dt { color: #526077 }
 dd { margin: 0 }
 .gallery { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr));
   gap: 12px 24px }
-.gallery > svg { width: 100%; height: auto }
+.gallery > svg { width: 100%; max-width: 560px; height: auto; justify-self: center }
+.gallery > svg:last-child:nth-child(odd) { grid-column: 1 / -1 }
 .scroll { margin: 8px 0; overflow-x: auto }
 table { width: 100%; border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
 th, td { padding: 6px 10px; border-bottom: 1px solid #e8ecf1; text-align: right; white-space: nowrap }

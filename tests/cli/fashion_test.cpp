@@ -21,7 +21,7 @@ class Fashion : public OnDevice {
   };
 
   [[nodiscard]] Result fit(const std::string& options) const {
-    const auto history =
+    const auto run =
         Workspace()
             .run("train " + folder_ + "train-images-idx3-ubyte.gz --labels " + folder_ +
                  "train-labels-idx1-ubyte.gz --validation-data " + folder_ +
@@ -29,7 +29,9 @@ class Fashion : public OnDevice {
                  "t10k-labels-idx1-ubyte.gz --initializer normal:0.01 --optimizer sgd --epochs 10 "
                  "--batch-size 256 --json --device " +
                  to_string(device()) + " " + options)
-            .json()["history"];
+            .json();
+    EXPECT_EQ(run["diagnosis"]["findings"], nlohmann::json::array());
+    const auto& history = run["history"];
     Result result = {history.at(9)["loss"], 0};
     for (const auto& epoch : history)
       result.best_accuracy =
