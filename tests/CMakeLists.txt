@@ -40,6 +40,11 @@ lamina_sources(lamina_tutorial_tests tutorials experiments_test synthetic_test)
 target_link_libraries(lamina_tutorial_tests PRIVATE lamina lamina_test_support)
 add_dependencies(lamina_tutorial_tests lamina_cli)
 
+add_executable(lamina_diagnosis_tests)
+lamina_sources(lamina_diagnosis_tests diagnosis diagnosis_test report_test)
+target_link_libraries(lamina_diagnosis_tests PRIVATE lamina lamina_test_support)
+add_dependencies(lamina_diagnosis_tests lamina_cli)
+
 add_subdirectory(fuzz)
 
 # Adds the tests of one program that match a filter. Any further arguments are a launcher.
@@ -57,6 +62,9 @@ lamina_test(cpu.api lamina_api_tests -${gpu_tests})
 lamina_test(tutorials lamina_tutorial_tests -*HousePrices:*Clothes*)
 lamina_test(tutorials.houses lamina_tutorial_tests *HousePrices)
 lamina_test(tutorials.clothes lamina_tutorial_tests *Clothes*)
+
+lamina_test(diagnosis lamina_diagnosis_tests -*HousePrices)
+lamina_test(diagnosis.houses lamina_diagnosis_tests *HousePrices)
 
 # A launcher is too slow for whole data sets.
 set(unless_launched "")

@@ -27,7 +27,8 @@ inline std::string counted(Index count, std::string_view noun) {
 inline std::string figure(double value, int digits = 3) {
   if (std::isnan(value)) return "NaN";
   const double size = std::abs(value);
-  if (size >= std::pow(10, digits) - 0.5 && size < 1e7) return grouped(std::llround(value));
+  const bool is_whole = size >= std::pow(10, digits - 1) || size == std::floor(size);
+  if (is_whole && size < 1e7) return grouped(std::llround(value));
   return fmt::format("{:.{}g}", value + 0.0, digits);
 }
 

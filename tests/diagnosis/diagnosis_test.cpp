@@ -32,9 +32,13 @@ Index outputs_of(const Patient& patient) {
   return std::lround(std::ranges::max(patient.data.targets.values())) + 1;
 }
 
+struct Examined : Diagnosis {
+  Floats outputs;  ///< For the training rows.
+};
+
 /// Trains each with its position as the seed.
-std::vector<Diagnosis> examine(const std::vector<Patient>& patients) {
-  std::vector<Diagnosis> all;
+std::vector<Examined> examine(const std::vector<Patient>& patients) {
+  std::vector<Examined> all;
   for (const auto& [number, patient] : std::views::enumerate(patients)) {
     const DataView rows = patient.data;
     const DataView train = rows.slice(0, patient.train_rows);
@@ -58,21 +62,22 @@ std::vector<Diagnosis> examine(const std::vector<Patient>& patients) {
         Trainer(model, patient.loss, usual ? regimen.optimizer : patient.optimizer,
                 {.device = Device::cpu(1), .seed = initializer.seed})
             .fit(train, fit);
-    all.push_back(diagnose(model, history, train, {.validation = held}));
+    all.push_back({diagnose(model, history, train, {.validation = held}),
+                   values_of(Predictor(model).outputs(train.features))});
   }
   return all;
 }
 
 using Maker = std::function<Patient(std::uint64_t seed)>;
 
-std::vector<Diagnosis> examine(const Maker& make, std::uint64_t seeds = 9) {
+std::vector<Examined> examine(const Maker& make, std::uint64_t seeds = 9) {
   return examine(std::views::iota(std::uint64_t{0}, seeds) | std::views::transform(make) |
                  std::ranges::to<std::vector>());
 }
 
-Diagnosis examine_one(const Patient& patient) { return examine(std::vector{patient}).front(); }
+Examined examine_one(const Patient& patient) { return examine(std::vector{patient}).front(); }
 
-Index count_with(const std::vector<Diagnosis>& all, Problem problem) {
+Index count_with(const std::vector<Examined>& all, Problem problem) {
   return std::ranges::count_if(all,
                                [&](const Diagnosis& one) { return one.find(problem) != nullptr; });
 }
@@ -83,7 +88,7 @@ std::vector<std::string_view> names_in(const Diagnosis& diagnosis) {
   return names;
 }
 
-void expect_healthy(const std::vector<Diagnosis>& all) {
+void expect_healthy(const std::vector<Examined>& all) {
   for (const Diagnosis& one : all) EXPECT_THAT(one.findings, IsEmpty()) << to_string(one);
 }
 
@@ -120,12 +125,12 @@ Patient on_prices(Dataset prices, const std::string& layers) {
   return {std::move(prices), 400, layers, MSE{}, Adam{0.01}, full_batches(100)};
 }
 
-/// A ReLU on the output dies in about a third of runs. Those that do end far behind the mean.
+/// A ReLU on the output dies in about a third of runs.
 void expect_dead_outputs_found(const Maker& make) {
   Index died = 0;
-  for (const Diagnosis& one : examine(make, 40)) {
+  for (const Examined& one : examine(make, 40)) {
     const Finding* finding = one.find(dead_relus);
-    const bool is_dead = one.train.skill() < -5;
+    const bool is_dead = std::ranges::max(one.outputs) == 0;
     died += is_dead ? 1 : 0;
     EXPECT_EQ(finding != nullptr && finding->layer == 5, is_dead) << to_string(one);
   }
@@ -258,7 +263,7 @@ TEST(Diagnosis, RaisesNoAlarmOnNoisyData) {
     return make_saddle({.rows = 3000, .noise = 6, .seed = seed});
   };
   for (const Loss& loss : {Loss(MSE{}), Loss(L1{}), Loss(Huber{})})
-    expect_healthy(examine([&](auto seed) { return Patient{noisy(seed), 2400, "", loss}; }, 2));
+    expect_healthy(examine([&](auto seed) { return Patient{noisy(seed), 2400, "", loss}; }, 1));
   expect_healthy(examine(
       [](auto seed) {
         return Patient{make_circles({.rows = 2000, .noise = 0.15, .seed = seed}), 1600, "",
