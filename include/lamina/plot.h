@@ -38,6 +38,7 @@ struct Axis {
   /// If given, these are written at 0, 1, 2 and so on, in the place of numbers.
   std::vector<std::string> names = {};
   std::vector<Guide> guides = {};
+  bool whole = false;  ///< Whether it counts things, and so has no marks at fractions.
 };
 
 /// Any text is safe in it, and is shown as it is.

@@ -19,6 +19,7 @@ std::vector<Verdict> verdicts(const Evidence& evidence) {
   const Verdict exploding = exploding_gradients(evidence);
   if (const Verdict failed = diverged(evidence)) return {failed, bounded, stacked, exploding};
 
+  if (evidence.train.constant == 0) return {bounded, stacked};
   const Verdict dead = dead_relus(evidence);
   const Verdict vanishing = bounded || dead ? Verdict() : vanishing_gradients(evidence);
   const Verdict saturated = bounded ? Verdict() : saturated_units(evidence);

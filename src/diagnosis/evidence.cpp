@@ -65,6 +65,7 @@ Evidence gather(const SweepResult& result, DiagnosisOptions options) {
   const double loss = best.validation.mean.loss;
   evidence.validation = {loss, evidence.train.constant};
   evidence.validation_rows = scored;
+  evidence.is_from_folds = true;
   evidence.validation_error =
       std::max(evidence.train_error * std::sqrt(static_cast<double>(trained) / scored),
                best.validation.deviation.loss / std::sqrt(result.folds) / loss);

@@ -23,6 +23,7 @@ struct Evidence {
   Losses train = {};
   std::optional<Losses> validation = {};
   Index validation_rows = 0;
+  bool is_from_folds = false;  ///< Whether the validation loss is the mean of a sweep's fits.
   // Standard errors, each as a share of its loss.
   double train_error = 0;
   double validation_error = 0;

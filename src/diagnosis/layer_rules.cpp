@@ -20,7 +20,7 @@ std::string title_of(const LayerFigures& figures) {
 /// Whether so great a share of a layer's units is worth a word.
 bool matters(const Evidence& evidence, double share, double in_a_poor_fit) {
   constexpr double good_skill = 0.9;
-  return (share >= extreme && evidence.train.skill() < good_skill && evidence.train.constant > 0) ||
+  return (share >= extreme && evidence.train.skill() < good_skill) ||
          (share >= in_a_poor_fit && fits_poorly(evidence));
 }
 

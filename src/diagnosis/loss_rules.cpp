@@ -67,15 +67,21 @@ bool drops(const Layer& layer) {
   return dropout != nullptr && dropout->rate > 0;
 }
 
+/// As a share of the baseline.
+double least_gap(const Evidence& evidence) {
+  // A network with dropout is larger than its data needs on purpose, and keeps a gap at its best.
+  if (std::ranges::any_of(evidence.model.layers(), drops)) return 0.35;
+  // The folds' models had fewer rows than the winner, and other seeds.
+  return evidence.is_from_folds ? 0.15 : 0.075;
+}
+
 bool has_wide_gap(const Evidence& evidence) {
   const Losses& held = *evidence.validation;
   const double ratio = held.model / evidence.train.model;
-  // A network with dropout is larger than its data needs on purpose, and keeps a gap at its best.
-  const double least_gap = std::ranges::any_of(evidence.model.layers(), drops) ? 0.35 : 0.075;
   // A few rows also understate their own spread.
   const double errors = 2 + 80 / static_cast<double>(evidence.validation_rows);
   return does_worse_on_new_rows(evidence) && ratio >= 1.5 &&
-         held.model - evidence.train.model >= least_gap * held.constant &&
+         held.model - evidence.train.model >= least_gap(evidence) * held.constant &&
          std::log(ratio) >= errors * std::hypot(evidence.train_error, evidence.validation_error);
 }
 
@@ -92,9 +98,7 @@ std::string_view hindrance(const Evidence& evidence) {
 
 }  // namespace
 
-bool has_stalled(const Evidence& evidence) {
-  return evidence.train.constant > 0 && !(evidence.train.skill() >= no_skill);
-}
+bool has_stalled(const Evidence& evidence) { return evidence.train.skill() < no_skill; }
 
 bool fits_poorly(const Evidence& evidence) {
   return has_stalled(evidence) || misses_pattern(evidence);
@@ -149,14 +153,16 @@ Verdict not_converged(const Evidence& evidence) {
   const bool promising = (misses_pattern(evidence) && would_catch_up(evidence)) ||
                          (fits_poorly(evidence) && is_gathering_pace(*train));
   if (!fast && !promising) return {};
-  return Finding{Problem::not_converged,
-                 "The model has not converged yet: it was still learning at the end.",
-                 fmt::format("Over the last {} of {}, the training loss fell from {} to {}{}.",
-                             grouped(train->epochs), counted(evidence.epochs, "epoch"),
-                             figure(train->before, 4), figure(train->last, 4),
-                             is_gathering_pace(*train) ? ", and faster than before" : ""),
-                 fmt::format("Train for {} epochs or more, or raise the learning rate.",
-                             grouped(3 * evidence.epochs))};
+  return Finding{
+      Problem::not_converged, "The model has not converged yet: it was still learning at the end.",
+      fmt::format("Over the last {}, the training loss fell from {} to {}{}.",
+                  train->epochs == 1 ? "epoch"
+                                     : fmt::format("{} of {} epochs", grouped(train->epochs),
+                                                   grouped(evidence.epochs)),
+                  figure(train->before, 4), figure(train->last, 4),
+                  is_gathering_pace(*train) ? ", and faster than before" : ""),
+      fmt::format("Train for {} epochs or more, or raise the learning rate.",
+                  grouped(3 * evidence.epochs))};
 }
 
 Verdict underfitting(const Evidence& evidence) {

@@ -22,9 +22,9 @@ double width_of(std::span<const Tick> ticks) {
 }  // namespace
 
 std::string_view colour(Index series) {
-  constexpr std::array<std::string_view, 12> colours = {"#1f6fb5", "#e07b00", "#0f9b74", "#c8559b",
-                                                        "#56b4e9", "#b9391c", "#b5a000", "#6f4fc1",
-                                                        "#64748b", "#7a5230", "#6aa51f", "#1e293b"};
+  constexpr std::array<std::string_view, colour_count> colours = {
+      "#1f6fb5", "#e07b00", "#0f9b74", "#c8559b", "#56b4e9", "#b9391c",
+      "#b5a000", "#6f4fc1", "#64748b", "#7a5230", "#6aa51f", "#1e293b"};
   return colours.at(series % std::ssize(colours));
 }
 

@@ -10,6 +10,8 @@
 
 namespace lamina::plot {
 
+inline constexpr Index colour_count = 12;
+
 /// The colours of series, in turn. The first seven stay apart for readers who are colour-blind.
 std::string_view colour(Index series);
 

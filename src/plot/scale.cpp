@@ -62,11 +62,18 @@ std::vector<Tick> Scale::decades(int most) const {
   return ticks;
 }
 
+std::vector<Tick> Scale::numbers(int most) const {
+  if (!axis_.logarithmic) return round_values(reach_, most);
+  if (reach_.size() >= 1) return decades(most);
+  return round_values({std::pow(10, reach_.low), std::pow(10, reach_.high)}, most);
+}
+
 std::vector<Tick> Scale::ticks(int most) const {
   if (axis_.names.empty()) {
-    if (!axis_.logarithmic) return round_values(reach_, most);
-    if (reach_.size() >= 1) return decades(most);
-    return round_values({std::pow(10, reach_.low), std::pow(10, reach_.high)}, most);
+    std::vector<Tick> all = numbers(most);
+    if (axis_.whole)
+      std::erase_if(all, [](const Tick& tick) { return tick.value != std::round(tick.value); });
+    return all;
   }
   constexpr std::size_t most_names = 24;
   std::vector<Tick> ticks;

@@ -50,6 +50,7 @@ class Scale {
  private:
   [[nodiscard]] double along(double value) const;
   [[nodiscard]] std::vector<Tick> decades(int most) const;
+  [[nodiscard]] std::vector<Tick> numbers(int most) const;
 
   Axis axis_;
   Extent reach_;  // In powers of ten on a logarithmic axis.

@@ -29,9 +29,7 @@ struct Confusion {
     choose_lines(answers, mistakes);
     counts.assign(names.size(), std::vector<double>(names.size()));
     for_each_row([&](Index actual, Index predicted, double weight) {
-      // On the shared line, the diagonal is for right answers alone.
-      if (actual == predicted || line_of[actual] != line_of[predicted])
-        counts[line_of[actual]][line_of[predicted]] += weight;
+      counts[line_of[actual]][line_of[predicted]] += weight;
     });
   }
 
@@ -51,6 +49,12 @@ struct Confusion {
       names.push_back(answers.class_name(label));
     }
     if (pooled) names.push_back(counted(answers.classes() - std::ssize(labels), "other"));
+  }
+
+  /// Where the shared lines cross, answers may be right or wrong.
+  [[nodiscard]] std::string_view colour(Index actual, Index predicted) const {
+    if (actual != predicted) return "#b9391c";
+    return pooled && actual + 1 == std::ssize(names) ? "#64748b" : plot::colour(0);
   }
 
   bool pooled = false;
@@ -84,7 +88,7 @@ std::string confusion_picture(const Answers& answers, Index col) {
       chart.draw(R"(<path {} fill="#f8fafc" stroke="#fff"/>)", cell);
       if (count == 0) continue;
       chart.draw(R"(<path {} fill="{}" fill-opacity="{:.2f}" stroke="#fff"/>)", cell,
-                 plot::colour(actual == predicted ? 0 : 5), depth);
+                 confusion.colour(actual, predicted), depth);
       chart.draw(
           R"(<text x="{:.1f}" y="{:.1f}" dy=".35em" text-anchor="middle" font-size="{:.0f}" )"
           R"(fill="{}">{}<title>{} of the row</title></text>)",

@@ -14,6 +14,7 @@ using Measure = std::function<std::optional<double>(const Metrics&)>;
 Plot by_epoch(const History& history, std::string title, std::string label) {
   constexpr std::size_t many = 5000;  // Most of the change in so many comes early.
   Plot plot = {std::move(title), {"epoch", history.epochs.size() >= many}, {std::move(label)}};
+  plot.x.whole = true;
   if (history.kept_epoch > 0 && history.kept_epoch < std::ssize(history.epochs)) {
     plot.x.guides = {
         {"kept epoch " + grouped(history.kept_epoch), static_cast<double>(history.kept_epoch)}};

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <set>
 
 #include "base/figures.h"
 #include "plot/chart.h"
@@ -53,10 +52,8 @@ class Palette {
  public:
   explicit Palette(const Answers& answers) : has_classes_(answers.classes() > 0) {
     if (has_classes_) {
-      std::set<Index> present;
-      for (Index row = 0; row < std::min(most_dots, answers.predictions.rows()); ++row)
-        present.insert(std::lround(answers.actual(row)));
-      for (const Index label : present)
+      if (answers.classes() > plot::colour_count) return;  // They share colours.
+      for (Index label = 0; label < answers.classes(); ++label)
         legend.push_back({answers.class_name(label), std::string(plot::colour(label))});
       return;
     }

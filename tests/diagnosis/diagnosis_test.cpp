@@ -325,6 +325,10 @@ TEST(Diagnosis, ComparesWithTheBestConstant) {
   EXPECT_NEAR(constant_loss(CrossEntropy{{3, 1}}, 2, {0, 1, 1, 0}), std::log(2), 1e-5);
 }
 
+TEST(Diagnosis, BlamesNoModelForAConstantTarget) {
+  expect_healthy({examine_one({{noise(200, 5), filled(200, 1, 2.5f)}, 150, ""})});
+}
+
 TEST(Diagnosis, SaysWhatItCouldNotCheck) {
   const Dataset one_row = {{{1}}, {{2}}};
   const Model model = sequential(1, parse_layers("4,batchnorm,relu,1"));
