@@ -94,7 +94,8 @@ struct LAMINA_API Diagnosis {
   std::string overview = {};
   Losses train = {};
   std::optional<Losses> validation = {};
-  std::vector<LayerFigures> layers = {};  ///< Empty for a model of over 2^26 parameters.
+  /// Empty for a model of over 2^21 parameters or, if it fits poorly, 2^26.
+  std::vector<LayerFigures> layers = {};
 
   /// Null if it was not found.
   [[nodiscard]] const Finding* find(Problem problem) const;

@@ -48,6 +48,17 @@ std::string command_line() {
   return line;
 }
 
+/// The diagnosis may have been turned off, or have spared a large model.
+void add_layers(HtmlReport& page, const std::optional<Diagnosis>& diagnosis, const Model& model,
+                const DataView& train) {
+  constexpr Index most_parameters = Index{1} << 26;
+  if (diagnosis && !diagnosis->layers.empty()) {
+    page.add_layers(diagnosis->layers);
+  } else if (model.parameter_count() <= most_parameters) {
+    page.add_layers(inspect_layers(model, train));
+  }
+}
+
 /// A learning curve takes some fits more, so only a quick fit gets one unasked.
 void add_learning_curve(HtmlReport& page, double fit_seconds, const std::function<Curve()>& trace) {
   constexpr double most_seconds = 3;
@@ -125,7 +136,7 @@ void Review::report(const Fit& fit, const Scores& scores,
   double seconds = 0;  // Those before a checkpoint too.
   for (const Epoch& epoch : fit.history.epochs) seconds += epoch.seconds;
   add_learning_curve(page, seconds, [&] { return learning_curve_of(fit); });
-  if (diagnosis) page.add_layers(diagnosis->layers);
+  add_layers(page, diagnosis, fit.model, fit.data.train());
   std::vector<Setting> facts = facts_of(fit);
   facts.push_back(
       {"Time", fmt::format("{} steps in {:.2f} s", fit.history.steps, fit.history.seconds)});
@@ -182,7 +193,7 @@ void Review::report(const FitSettings& settings, const Experiment& experiment,
   });
   page.add_history(winner.history);
   page.add_predictions(model, test ? *test : winner.train, test ? "test" : "training");
-  if (diagnosis) page.add_layers(diagnosis->layers);
+  add_layers(page, diagnosis, model, winner.train);
   facts.push_back({"Winner", outline_of(model, *model.loss())});
   if (!best.variant.settings.empty()) facts.push_back({"Its options", as_options(best.variant)});
   facts.push_back({"Device", describe(winner.placement)});

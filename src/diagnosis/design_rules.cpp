@@ -136,17 +136,18 @@ Verdict stacked_linear_layers(const Evidence& evidence) {
     if (!first) continue;
     // A narrow layer between two wider ones limits the rank, which one layer could not.
     if (graph.width(position) < std::min(graph.width(*first), graph.width(position + 1))) continue;
-    return Finding{
+    Finding finding = {
         Problem::stacked_linear_layers,
         "Linear layers are stacked with no activation between them.",
-        fmt::format("Together, {} and {} can do no more than one linear layer.{}",
-                    layer_title(*first, graph.layer(*first)), layer_title(position, layer),
-                    !is_linear ? ""
-                    : classifies(evidence.loss)
-                        ? " The whole network can only draw straight "
-                          "boundaries between classes."
-                        : " The whole network can only fit a line or a plane."),
-        "Put an activation, such as relu, after each hidden linear layer.", *first};
+        fmt::format("Together, {} and {} can do no more than one linear layer.",
+                    layer_title(*first, graph.layer(*first)), layer_title(position, layer)),
+        "Put an activation, such as relu, after each hidden linear layer.", first};
+    if (is_linear) {
+      finding.evidence += classifies(evidence.loss)
+                              ? " The whole network can only draw straight boundaries."
+                              : " The whole network can only fit a line or a plane.";
+    }
+    return finding;
   }
   return {};
 }

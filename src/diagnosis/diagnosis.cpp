@@ -57,11 +57,19 @@ std::string overview(const Evidence& evidence) {
         figure(train.model), evidence.baseline, figure(train.constant));
   }
   if (evidence.epochs < 2) text += " It takes two epochs to see whether training has converged.";
-  if (evidence.layers.empty()) text += " The model is too large for its layers to be inspected.";
+  if (evidence.layers.empty()) text += " The model is large, so its layers were not inspected.";
   return text;
 }
 
-Diagnosis judge(Evidence evidence) {
+/// Inspecting makes a few copies of the parameters, at about 40 ms a million.
+bool is_worth_inspecting(const Evidence& evidence) {
+  const bool is_ill = diverged(evidence) || fits_poorly(evidence);
+  return evidence.model.parameter_count() <= Index{1} << (is_ill ? 26 : 21);
+}
+
+Diagnosis judge(Evidence evidence, const InspectOptions& inspect) {
+  if (is_worth_inspecting(evidence))
+    evidence.layers = inspect_layers(evidence.model, evidence.rows, inspect);
   Diagnosis diagnosis = {{}, overview(evidence), evidence.train, evidence.validation};
   for (Verdict& verdict : verdicts(evidence)) {
     if (verdict) diagnosis.findings.push_back(std::move(*verdict));
@@ -103,11 +111,11 @@ const Finding* Diagnosis::find(Problem problem) const {
 
 Diagnosis diagnose(const Model& model, const History& history, const DataView& train,
                    const DiagnosisOptions& options) {
-  return diagnostics::judge(diagnostics::gather(model, history, train, options));
+  return diagnostics::judge(diagnostics::gather(model, history, train, options), options.inspect);
 }
 
 Diagnosis diagnose(const SweepResult& result, const DiagnosisOptions& options) {
-  return diagnostics::judge(diagnostics::gather(result, options));
+  return diagnostics::judge(diagnostics::gather(result, options), options.inspect);
 }
 
 std::string to_string(const Diagnosis& diagnosis) {

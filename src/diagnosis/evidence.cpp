@@ -13,7 +13,6 @@ namespace lamina::diagnostics {
 
 Evidence gather(const Model& model, const History& history, const DataView& train,
                 const DiagnosisOptions& options) {
-  constexpr Index most_parameters = Index{1} << 26;  // Inspecting takes a few copies of them.
   constexpr Index sampled_rows = 400;
   constexpr int budget = 27;
 
@@ -24,8 +23,6 @@ Evidence gather(const Model& model, const History& history, const DataView& trai
   if (options.validation) check_rows(model, loss, *options.validation, "the validation data");
   evidence.failure = options.failure;
   evidence.trend = Trend::of(history);
-  if (model.parameter_count() <= most_parameters)
-    evidence.layers = inspect_layers(model, train, options.inspect);
 
   const Index most_rows = options.train_loss ? sampled_rows : train.rows();
   const Predictor predictor(

@@ -30,7 +30,7 @@ struct Evidence {
 
   Trend trend = {};
   Pattern pattern = {};
-  std::vector<LayerFigures> layers = {};
+  std::vector<LayerFigures> layers = {};  ///< `gather` leaves them out.
 };
 
 Evidence gather(const Model& model, const History& history, const DataView& train,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 
 #include "base/figures.h"
 #include "plot/chart.h"
@@ -58,9 +59,8 @@ class Palette {
       return;
     }
     // Bands hold equal numbers of rows, so that a few large targets do not take all the colours.
-    std::vector<double> targets;
-    for (Index row = 0; row < answers.predictions.rows(); ++row)
-      targets.push_back(answers.actual(row));
+    std::vector<double> targets(answers.predictions.rows());
+    for (auto [row, target] : std::views::enumerate(targets)) target = answers.actual(row);
     std::erase_if(targets, [](double target) { return std::isnan(target); });
     std::ranges::sort(targets);
     for (std::size_t band = 1; band < ramp.size() && !targets.empty(); ++band) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
 #include <ranges>
 
 #include "base/figures.h"
@@ -80,7 +79,7 @@ Plot curve_plot(const Curve& curve, const Quantity& quantity) {
   if (numeric && !uneven) {
     plot.x.logarithmic = !x.empty() && spans_decades(x.front(), x.back());
   } else {
-    std::iota(x.begin(), x.end(), 0.0);
+    x.assign_range(std::views::iota(0UZ, x.size()));
     for (const Evaluation& point : points) plot.x.names.push_back(point.variant[curve.setting]);
   }
   add_scores(plot, points, x, numeric ? Series::Style::line_and_points : Series::Style::points,

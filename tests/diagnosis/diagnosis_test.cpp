@@ -342,6 +342,16 @@ TEST(Diagnosis, SaysWhatItCouldNotCheck) {
               FailsWith(ErrorKind::invalid_argument, "2 columns"));
 }
 
+TEST(Diagnosis, InspectsALargeModelOnlyIfItFitsPoorly) {
+  const Model model = sequential(4, parse_layers("1500,relu,1500,relu,1"));
+  Dataset data = {noise(40, 4), noise(40, 1, 2)};
+  EXPECT_EQ(diagnose(model, {}, data, {.train_loss = 9, .inspect = {MSE{}}}).layers.size(), 5);
+  data.targets = Predictor(model).outputs(data.features);
+  const Diagnosis spared = diagnose(model, {}, data, {.inspect = {MSE{}}});
+  EXPECT_THAT(spared.layers, IsEmpty());
+  EXPECT_THAT(spared.overview, HasSubstr("not inspected"));
+}
+
 TEST(Diagnosis, JudgesAWinnerByItsFolds) {
   const Design memorise = [](const FitContext& fit) {
     return Candidate{fit.model("32,relu,1"), MSE{}, Adam{0.01}, full_batches(300)};
