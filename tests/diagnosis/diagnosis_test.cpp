@@ -83,9 +83,9 @@ Index count_with(const std::vector<Examined>& all, Problem problem) {
 }
 
 std::vector<std::string_view> names_in(const Diagnosis& diagnosis) {
-  std::vector<std::string_view> names;
-  for (const Finding& finding : diagnosis.findings) names.push_back(name(finding.problem));
-  return names;
+  return diagnosis.findings |
+         std::views::transform([](const Finding& one) { return name(one.problem); }) |
+         std::ranges::to<std::vector>();
 }
 
 void expect_healthy(const std::vector<Examined>& all) {

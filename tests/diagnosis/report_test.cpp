@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
-#include <numeric>
+#include <algorithm>
+#include <ranges>
 
 #include "support/command.h"
 #include "support/expect_error.h"
@@ -93,7 +94,7 @@ TEST(Plot, DrawsAnyValues) {
 
 TEST(Plot, KeepsTheSpikeOfALongLineAndBreaksItAtAGap) {
   Series series = {.x = std::vector<double>(200'000), .y = std::vector<double>(200'000)};
-  std::iota(series.x.begin(), series.x.end(), 0.0);
+  std::ranges::copy(std::views::iota(0, 200'000), series.x.begin());
   series.y[123'457] = 1;
   series.y[50'000] = NAN;
   const std::string svg = to_svg({.series = {series}});
@@ -215,10 +216,8 @@ TEST(ReportOption, ShowsSweepsAndCurves) {
 TEST(ReportOption, IsRefusedBeforeTheDataIsRead) {
   const Workspace space;
   write_file(space / "t.csv", "not a table");
-  for (const std::string command : {"train", "sweep"}) {
-    const auto with = [&](const std::string& options) {
-      return space.run(command + " t.csv --target y " + options);
-    };
+  for (const std::string command : {"train t.csv --target y ", "sweep t.csv --target y "}) {
+    const auto with = [&](const std::string& options) { return space.run(command + options); };
     EXPECT_THAT(with("--report missing/r.html"), IsRefused("no folder missing"));
     EXPECT_THAT(with("--report ."), IsRefused("it is a folder"));
     EXPECT_THAT(with("--report t.csv"), IsRefused("also an input"));
