@@ -3,7 +3,6 @@
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -18,3 +17,7 @@ find_library(LAMINA_UTF8PROC_LIBRARY utf8proc REQUIRED)
 # Found by hand, because Debian's package file for oneDNN demands OpenCL headers.
 find_path(LAMINA_DNNL_INCLUDE oneapi/dnnl/dnnl.hpp REQUIRED)
 find_library(LAMINA_DNNL_LIBRARY dnnl REQUIRED)
+
+if(LAMINA_CLI)
+  find_package(CLI11 REQUIRED)
+endif()

@@ -23,6 +23,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_BUILD_RPATH $ORIGIN)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+# Some linkers default to the older kind of run path, which LD_LIBRARY_PATH cannot override.
+add_link_options(LINKER:--enable-new-dtags)
 
 find_program(LAMINA_CCACHE ccache)
 if(LAMINA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

@@ -57,10 +57,18 @@ endforeach()
 
 add_library(lamina SHARED)
 add_library(lamina::lamina ALIAS lamina)
-target_include_directories(lamina PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(lamina PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(lamina PUBLIC cxx_std_20)
-target_link_libraries(lamina PRIVATE lamina_core)
+target_link_libraries(lamina PRIVATE lamina_core lamina_runtime)
 target_link_options(lamina PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# The C++ API has structs that grow, so each minor version has a soname of its own.
+set_target_properties(lamina PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                      LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+if(NOT LAMINA_CLI)
+  return()
+endif()
 
 add_executable(lamina_cli)
 lamina_sources(lamina_cli cli alternatives answers bench columns common curve experiment export
@@ -69,4 +77,5 @@ lamina_sources(lamina_cli cli alternatives answers bench columns common curve ex
 lamina_sources(lamina_cli cli csv_file generate)
 lamina_compile_quickly(lamina_cli)
 set_target_properties(lamina_cli PROPERTIES OUTPUT_NAME lamina)
-target_link_libraries(lamina_cli PRIVATE lamina CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(lamina_cli PRIVATE lamina CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+                      lamina_runtime)

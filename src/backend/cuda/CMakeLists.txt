@@ -7,7 +7,7 @@ target_compile_definitions(lamina_cuda_host PRIVATE LAMINA_VERSION="${PROJECT_VE
 
 add_library(lamina_cuda MODULE)
 target_link_libraries(lamina_cuda PRIVATE lamina_cuda_host lamina_kernels CUDA::cudart CUDA::cublas
-                      CUDA::cublasLt CUDA::curand)
+                      CUDA::cublasLt CUDA::curand lamina_runtime)
 target_link_options(lamina_cuda PRIVATE LINKER:--no-undefined
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # The library opens this one at run time.
