@@ -14,4 +14,8 @@ if(EXISTS /usr/share/datasets/fashion-mnist)
   set_tests_properties(example.fashion PROPERTIES PASS_REGULAR_EXPRESSION "accuracy 0\\.8")
 endif()
 
+add_executable(example_rings rings.c)
+target_link_libraries(example_rings PRIVATE lamina::lamina m)
+add_test(NAME example.rings COMMAND example_rings)
+
 add_subdirectory(tutorials)

@@ -57,6 +57,7 @@ endforeach()
 
 add_library(lamina SHARED)
 add_library(lamina::lamina ALIAS lamina)
+lamina_sources(lamina c_api boundary models predictors results trainers training_options)
 target_include_directories(lamina PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(lamina PUBLIC cxx_std_20)
 target_link_libraries(lamina PRIVATE lamina_core lamina_runtime)

@@ -58,6 +58,10 @@ set(gpu_tests "*cuda*:*Cuda*")
 lamina_test(cpu.unit lamina_unit_tests -${gpu_tests})
 lamina_test(cpu.api lamina_api_tests -${gpu_tests})
 
+add_subdirectory(c_api)
+add_subdirectory(docs)
+add_subdirectory(package)
+
 # Those that need a data set from elsewhere stand alone, so that CTest names them if they skip.
 lamina_test(tutorials lamina_tutorial_tests -*HousePrices:*Clothes*)
 lamina_test(tutorials.houses lamina_tutorial_tests *HousePrices)

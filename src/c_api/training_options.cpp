@@ -1,0 +1,123 @@
+#include "c_api/training_options.h"
+
+#include <ranges>
+#include <utility>
+
+#include "c_api/boundary.h"
+#include "c_api/results.h"
+
+namespace lamina::c_api {
+namespace {
+
+/// Reads a setting and leaves it zero, so that those which nothing has read stand out.
+template <class T>
+T take(T& setting) {
+  return std::exchange(setting, T());
+}
+
+void require_taken(bool left, std::string_view setting, std::string_view owner) {
+  require(!left, "{} has no {}; leave that zero", owner, setting);
+}
+
+template <class Rule>
+Rule adam_of(lamina_optimizer& o) {
+  return {o.lr, take(o.beta1), take(o.beta2), take(o.eps), o.weight_decay};
+}
+
+Optimizer take_optimizer(lamina_optimizer& o) {
+  switch (member(o.kind, LAMINA_RMSPROP, "lamina_optimizer_kind")) {
+    case LAMINA_SGD:
+      return SGD{o.lr, take(o.momentum), take(o.nesterov), o.weight_decay, take(o.decoupled)};
+    case LAMINA_ADAM: return adam_of<Adam>(o);
+    case LAMINA_ADAMW: return adam_of<AdamW>(o);
+    case LAMINA_RMSPROP:
+      return RMSprop{o.lr,           take(o.alpha),    take(o.eps), take(o.momentum),
+                     o.weight_decay, take(o.decoupled)};
+  }
+  std::unreachable();
+}
+
+Schedule take_schedule(lamina_fit_options& o) {
+  switch (member(o.schedule, LAMINA_SCHEDULE_PLATEAU, "lamina_schedule")) {
+    case LAMINA_SCHEDULE_CONSTANT: return ConstantRate{};
+    case LAMINA_SCHEDULE_STEP: return StepDecay{take(o.decay_epochs), take(o.decay_factor)};
+    case LAMINA_SCHEDULE_COSINE: return Cosine{take(o.decay_factor)};
+    case LAMINA_SCHEDULE_PLATEAU: return Plateau{take(o.decay_epochs), take(o.decay_factor)};
+  }
+  std::unreachable();
+}
+
+lamina_trainer_options current_trainer_options(const lamina_trainer_options* pointer) {
+  return current(pointer, 104, "lamina_trainer_options");
+}
+
+}  // namespace
+
+Optimizer optimizer_of(const lamina_optimizer* pointer) {
+  auto options = current(&given(pointer, "the optimizer"), 72, "lamina_optimizer");
+  const Optimizer optimizer = take_optimizer(options);
+  const std::string_view owner = "this kind of optimizer";
+  require_taken(options.nesterov, "nesterov", owner);
+  require_taken(options.decoupled, "decoupled", owner);
+  require_taken(options.momentum != 0, "momentum", owner);
+  require_taken(options.beta1 != 0 || options.beta2 != 0, "beta1 or beta2", owner);
+  require_taken(options.alpha != 0, "alpha", owner);
+  require_taken(options.eps != 0, "eps", owner);
+  return optimizer;
+}
+
+Loss loss_of(const char* name, const lamina_trainer_options* pointer) {
+  auto options = current_trainer_options(pointer);
+  const auto take_weights = [&] {
+    return list(take(options.class_weights), take(options.class_weight_count), "class weights") |
+           std::ranges::to<std::vector>();
+  };
+  Loss loss = parse_loss(text(name, "the loss"));
+  if (std::holds_alternative<CrossEntropy>(loss)) {
+    loss = CrossEntropy{take_weights(), take(options.label_smoothing)};
+  } else if (std::holds_alternative<BCEWithLogits>(loss)) {
+    loss = BCEWithLogits{take_weights()};
+  } else if (std::holds_alternative<Huber>(loss) && options.huber_delta != 0) {
+    loss = Huber{take(options.huber_delta)};
+  }
+  require_taken(options.class_weights || options.class_weight_count != 0, "class_weights", name);
+  require_taken(options.label_smoothing != 0, "label_smoothing", name);
+  require_taken(options.huber_delta != 0, "huber_delta", name);
+  return loss;
+}
+
+TrainerOptions trainer_options_of(const lamina_trainer_options* pointer) {
+  const auto options = current_trainer_options(pointer);
+  auto result = placed<TrainerOptions>(options);
+  result.seed = options.seed;
+  result.clip_norm = options.clip_norm;
+  result.frozen.assign_range(list(options.frozen, options.frozen_count, "frozen layers"));
+  return result;
+}
+
+FitOptions fit_options_of(const lamina_fit_options* pointer) {
+  auto options = current(pointer, 104, "lamina_fit_options");
+  FitOptions fit = {.shuffle = !options.keep_order,
+                    .patience = options.patience,
+                    .schedule = take_schedule(options),
+                    .warmup_steps = options.warmup_steps};
+  require_taken(options.decay_epochs != 0, "decay_epochs", "this schedule");
+  require_taken(options.decay_factor != 0, "decay_factor", "this schedule");
+  require(options.checkpoint || !options.resume, "a fit needs a checkpoint to resume from");
+
+  if (options.epochs != 0) fit.epochs = options.epochs;
+  if (options.batch_size != 0) fit.batch_size = options.batch_size;
+  if (options.batch_size == LAMINA_ALL_ROWS) fit.batch_size = FitOptions::all_rows;
+  if (options.validation) fit.validation = view_of(options.validation, "the validation data");
+  if (options.checkpoint) fit.checkpoints = {options.checkpoint, options.resume};
+  if (options.on_epoch) {
+    fit.on_epoch = [call = options.on_epoch, context = options.context](const Epoch& epoch) {
+      const lamina_epoch plain = to_c(epoch);
+      call(&plain, context);
+    };
+  }
+  if (options.should_stop) fit.should_stop = std::bind_front(options.should_stop, options.context);
+  return fit;
+}
+
+}  // namespace lamina::c_api
