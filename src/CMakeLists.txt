@@ -59,7 +59,9 @@ add_library(lamina SHARED)
 add_library(lamina::lamina ALIAS lamina)
 lamina_sources(lamina c_api boundary models predictors results trainers training_options)
 target_include_directories(lamina PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_features(lamina PUBLIC cxx_std_20)
+# Only for the languages that the user's project has, or one in C alone could not be generated.
+target_compile_features(lamina INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>
+                        $<$<BOOL:$<CUDA_COMPILER_ID>>:cuda_std_20>)
 target_link_libraries(lamina PRIVATE lamina_core lamina_runtime)
 target_link_options(lamina PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # The C++ API has structs that grow, so each minor version has a soname of its own.

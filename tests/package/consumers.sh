@@ -25,6 +25,9 @@ new_project() {
   for file; do cp "${snippets:?}/$file" "$folder"; done
 }
 
+# translate FOLDER LANGUAGE SUFFIX: makes a project one of that language alone.
+translate() { sed -i "s/CXX/$2/; s/app\.cpp/app.$3/" "$1/CMakeLists.txt"; }
+
 # expect_trained WHAT COMMAND...: the command prints an accuracy of at least 0.99.
 expect_trained() {
   local what=$1 output
@@ -58,7 +61,7 @@ use_prefix() {
   new_project cpp-with-cmake find_package/CMakeLists.txt app.cpp
   use_cmake cpp-with-cmake -DCMAKE_PREFIX_PATH="$prefix"
   new_project c-with-cmake find_package/CMakeLists.txt app.c
-  sed -i 's/CXX/C/; s/app\.cpp/app.c/' c-with-cmake/CMakeLists.txt
+  translate c-with-cmake C c
   use_cmake c-with-cmake -DCMAKE_PREFIX_PATH="$prefix"
 
   mkdir oldest

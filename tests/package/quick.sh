@@ -29,8 +29,9 @@ library=$(find "$work/prefix" -name liblamina.so)
 
 use_prefix "$work/prefix" "$(cache_entry "$build" LAMINA_SYSTEM_LIBSTDCXX)"
 
-# As a subproject it must at least configure, with neither its tests nor its command line.
-new_project fetch fetch/CMakeLists.txt app.cpp
+# It must at least configure as a subproject, even of one in C, and need less there.
+new_project fetch fetch/CMakeLists.txt app.c
+translate fetch C c
 quietly cmake -S fetch -B fetch/build -G Ninja -DFETCHCONTENT_SOURCE_DIR_LAMINA="$source" \
   -DLAMINA_CUDA=OFF -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,CLI11,benchmark}=ON
 
