@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-constexpr int rows = 500;
-constexpr int train_rows = 400;
+static constexpr int rows = 500;
+static constexpr int train_rows = 400;
 
 static void check(lamina_status status) {
   if (status == LAMINA_OK) return;

@@ -8,11 +8,15 @@
 
 namespace lamina {
 
+// NOLINTBEGIN(misc-use-internal-linkage): other units call them by their second names.
+
 /// <iostream> names this to demand a library that sets up std::cout as it loads.
 void demand_standard_streams() __asm__("_ZSt21ios_base_library_initv");
 
 /// Runs when an exception meets a noexcept.
 [[noreturn]] void terminate_for(void* exception) noexcept __asm__("__cxa_call_terminate");
+
+// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 

@@ -80,7 +80,7 @@ DataView view_of(const lamina_data* data, std::string_view what) {
 Device device_of(const char* name, void* stream, Index threads) {
   Device device = name ? parse_device(name) : Device::automatic();
   require(stream == nullptr || device.kind == Device::Kind::cuda,
-          "a stream needs its device to be named, as in \"cuda\" or \"cuda:1\"");
+          "a stream needs its device to be named, as in 'cuda' or 'cuda:1'");
   require(std::in_range<int>(threads), "there cannot be {} threads", threads);
   device.stream = stream;
   device.threads = static_cast<int>(threads);

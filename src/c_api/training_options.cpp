@@ -80,7 +80,8 @@ Loss loss_of(const char* name, const lamina_trainer_options* pointer) {
   } else if (std::holds_alternative<Huber>(loss) && options.huber_delta != 0) {
     loss = Huber{take(options.huber_delta)};
   }
-  require_taken(options.class_weights || options.class_weight_count != 0, "class_weights", name);
+  require_taken(options.class_weights != nullptr || options.class_weight_count != 0,
+                "class_weights", name);
   require_taken(options.label_smoothing != 0, "label_smoothing", name);
   require_taken(options.huber_delta != 0, "huber_delta", name);
   return loss;
@@ -103,7 +104,8 @@ FitOptions fit_options_of(const lamina_fit_options* pointer) {
                     .warmup_steps = options.warmup_steps};
   require_taken(options.decay_epochs != 0, "decay_epochs", "this schedule");
   require_taken(options.decay_factor != 0, "decay_factor", "this schedule");
-  require(options.checkpoint || !options.resume, "a fit needs a checkpoint to resume from");
+  require(options.checkpoint != nullptr || !options.resume,
+          "a fit needs a checkpoint to resume from");
 
   if (options.epochs != 0) fit.epochs = options.epochs;
   if (options.batch_size != 0) fit.batch_size = options.batch_size;

@@ -3,7 +3,7 @@
 
 #include "lamina/c_api.h"
 
-#define HOLDS(name, condition) typedef char name[(condition) ? 1 : -1]
+#define HOLDS(name, condition) typedef char holds_##name[(condition) ? 1 : -1]
 #define LIES_AT(type, member, offset) \
   HOLDS(type##_##member##_moved, offsetof(type, member) == (offset))
 #define KEEPS_SIZE(type, bytes) HOLDS(type##_resized, sizeof(type) == (bytes))
