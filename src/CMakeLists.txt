@@ -4,7 +4,8 @@ lamina_sources(lamina_core backend backends cuda_loader device_names engine)
 lamina_sources(lamina_core backend/cpu barrier cpu_executor fused onednn product resident_routine
                small_batches stretch team)
 lamina_sources(lamina_core backend/cpu/tiles blueprint network)
-lamina_sources(lamina_core backend/planned device_state feeder lodging planned_engine pool routes)
+lamina_sources(lamina_core backend/planned device_state feeder lodging planned_engine pool results
+               routes)
 lamina_sources(lamina_core backend/reference layers losses network optimizers reference_engine)
 lamina_sources(lamina_core base host_memory matrix version)
 lamina_sources(lamina_core data array_values elements file_errors idx input_stream npy read scaling

@@ -14,6 +14,7 @@
 #include "lamina/layers.h"
 #include "lamina/loss.h"
 #include "lamina/matrix.h"
+#include "lamina/matrix_span.h"
 #include "lamina/metrics.h"
 #include "lamina/model.h"
 #include "lamina/optimizer.h"

@@ -7,6 +7,7 @@
 #include "lamina/data.h"
 #include "lamina/device.h"
 #include "lamina/export.h"
+#include "lamina/matrix_span.h"
 #include "lamina/metrics.h"
 #include "lamina/model.h"
 
@@ -35,14 +36,22 @@ class LAMINA_API Predictor {
   Matrix outputs(MatrixView features) const;
   /// The same, row after row, into host memory of just that size.
   void outputs(MatrixView features, std::span<float> result) const;
+  /// The same into any memory. For device memory, it returns once the work is queued.
+  void outputs(MatrixView features, MatrixSpan result) const;
 
   /// The softmax of the outputs or, for binary cross-entropy, the sigmoid of each.
   Matrix probabilities(MatrixView features) const;
   void probabilities(MatrixView features, std::span<float> result) const;
+  void probabilities(MatrixView features, MatrixSpan result) const;
 
   /// One column with the likeliest class or, for binary cross-entropy, a 0 or 1 for each output.
   /// Outputs that are NaN give NaN.
   Matrix classes(MatrixView features) const;
+
+  /// Turns a gradient with respect to the `outputs` of these features into one with respect to the
+  /// features. With a 1 in column c of a row, and 0 elsewhere, that is output c's own gradient.
+  Matrix input_gradient(MatrixView features, MatrixView output_gradient) const;
+  void input_gradient(MatrixView features, MatrixView output_gradient, MatrixSpan result) const;
 
   Metrics evaluate(const DataView& data) const;
 

@@ -13,6 +13,7 @@
 #include "lamina/device.h"
 #include "lamina/export.h"
 #include "lamina/loss.h"
+#include "lamina/matrix_span.h"
 #include "lamina/metrics.h"
 #include "lamina/model.h"
 #include "lamina/optimizer.h"
@@ -84,9 +85,14 @@ struct FitOptions {
 
 /// Trains one model. Optimizer state and the step count carry over from call to call. A trainer and
 /// its model are for one thread at a time.
+///
+/// On a GPU, a call whose views and spans are all in device memory only queues work on the stream,
+/// unless it returns a result or is the first of its kind with that many rows.
 class LAMINA_API Trainer {
  public:
   Trainer(Model& model, Loss loss, Optimizer optimizer, TrainerOptions options = {});
+  /// For a loss of your own: it trains by `forward`, `backward` and `update`, and refuses targets.
+  Trainer(Model& model, Optimizer optimizer, TrainerOptions options = {});
   Trainer(Trainer&& other) noexcept;
   Trainer& operator=(Trainer&& other) noexcept;
   ~Trainer();
@@ -103,16 +109,41 @@ class LAMINA_API Trainer {
   void step(const DataView& batch);
   void step(MatrixView features, MatrixView targets) { step({features, targets}); }
 
-  /// Waits for the steps taken since the last call and returns their mean metrics. Throws if they
-  /// diverged.
+  /// The outputs that the next step would see: with its dropout masks and with batch statistics.
+  /// As in PyTorch, running statistics move. What `backward` needs is kept, in place of what an
+  /// earlier call kept.
+  void forward(MatrixView features, MatrixSpan outputs);
+  Matrix forward(MatrixView features);
+
+  /// Takes the gradient of your loss with respect to the last `forward`'s outputs, and adds the
+  /// parameters' gradients to those that await `update`. It also writes the gradient with respect
+  /// to the features, if given a place. The model must not have changed since that `forward`.
+  void backward(MatrixView output_gradient, MatrixSpan input_gradient = {});
+
+  /// `forward` and `backward` for `share` times the batch's mean loss, as `step` defines it. To
+  /// take one step on a batch in parts, give each part its share of the rows, or of their weight.
+  void accumulate(const DataView& batch, double share, MatrixSpan input_gradient = {});
+
+  /// One update from the sum of the gradients that await it, which it clips and uses up.
+  void update();
+  /// Drops those gradients instead. `step` and `fit` are refused while there are any.
+  void discard_gradients();
+
+  /// Waits for the batches that `step` and `accumulate` have taken since the last call, and returns
+  /// their mean metrics. Throws if they diverged.
   Metrics take_metrics();
 
-  /// The last step's gradient for each trained tensor, before clipping and weight decay.
+  /// For each trained tensor, the gradient that awaits `update`, or else the last step's. It is
+  /// from before clipping and weight decay.
   std::vector<Tensor> gradients();
 
-  /// The outputs that the next step would see: with its dropout masks and with batch statistics.
-  /// As in PyTorch, running statistics move.
-  Matrix forward(MatrixView features);
+  /// The outputs of the latest weights, with dropout off and with running statistics.
+  void predict(MatrixView features, MatrixSpan outputs);
+
+  /// Model::tensor and Model::set_tensor, for memory that may be on the trainer's device. A linear
+  /// layer's weight has a row for each output, and any other tensor is one row.
+  void read_tensor(std::string_view name, MatrixSpan values);
+  void write_tensor(std::string_view name, MatrixView values);
 
   /// Scores the model with dropout off and with running statistics.
   Metrics evaluate(const DataView& data);

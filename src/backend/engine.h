@@ -10,6 +10,7 @@
 #include "formulas/course.h"
 #include "lamina/data.h"
 #include "lamina/device.h"
+#include "lamina/matrix_span.h"
 #include "lamina/model.h"
 #include "plan/job.h"
 #include "plan/planner.h"
@@ -68,6 +69,12 @@ class Run : public Interface {
   Route route;
 };
 
+/// What becomes of the gradients of one part of a step.
+struct Harvest {
+  bool adds = false;  ///< Whether the parameters' are added to earlier parts', or replace them.
+  MatrixSpan input_gradient = {};  ///< Empty if it is not wanted.
+};
+
 /// The seam between the fit loop and a backend: one job on one device.
 ///
 /// It is coarse on purpose. An engine is asked for whole passes and reports only when asked, so it
@@ -79,7 +86,7 @@ class Engine : public Interface {
   virtual void set_weights(const Weights& weights) = 0;
   virtual void set_scaling(const Scaling& features, const Scaling& targets) = 0;
   [[nodiscard]] virtual Weights weights() = 0;
-  /// The last step's. Tensors that are not trained come back empty.
+  /// The last step's, or its parts' so far. Tensors that are not trained come back empty.
   [[nodiscard]] virtual Weights gradients() = 0;
 
   // For checkpoints. An engine that has none refuses them.
@@ -102,8 +109,22 @@ class Engine : public Interface {
   [[nodiscard]] virtual Totals take_totals() = 0;
 
   [[nodiscard]] virtual Totals score(const DataView& data) = 0;
-  /// For the tasks that give outputs, which it writes row after row to host memory.
-  virtual void predict(MatrixView features, Task task, float* outputs) = 0;
+  /// For Task::outputs and Task::probabilities.
+  virtual void predict(MatrixView features, Task task, MatrixSpan result) = 0;
+
+  // A step in parts; see Task. `draw` stands for the step in the dropout masks.
+
+  /// `outputs` may be empty.
+  virtual void forward(MatrixView features, Index draw, MatrixSpan outputs) = 0;
+  /// For the last forward pass. Since then, the engine must only have predicted and scored.
+  virtual void backward(MatrixView output_gradient, const Harvest& harvest) = 0;
+  virtual void accumulate(const DataView& batch, double share, Index draw,
+                          const Harvest& harvest) = 0;
+  virtual void update() = 0;
+
+  // Only for device memory, so an engine that reads none is never asked.
+  virtual void read_tensor(std::size_t /*tensor*/, MatrixSpan /*values*/) {}
+  virtual void write_tensor(std::size_t /*tensor*/, MatrixView /*values*/) {}
 };
 
 }  // namespace lamina

@@ -56,6 +56,9 @@ class Executor : public Storage {
   [[nodiscard]] virtual std::unique_ptr<Routine> compile(std::span<const Op> ops,
                                                          Index repeats) = 0;
 
+  /// Runs one op, for when its addresses are good only once.
+  virtual void run(const Op& op) { compile({&op, 1}, 1)->run(1); }
+
   // These read only shapes and settings, never pointers.
   [[nodiscard]] virtual Fitness assess(const FusedStep& op) const = 0;
   [[nodiscard]] virtual Fitness assess(const FusedInference& op) const = 0;

@@ -14,12 +14,6 @@
 namespace lamina {
 namespace {
 
-std::size_t index_of(const Graph& graph, std::string_view name) {
-  const auto found = std::ranges::find(graph.tensors(), name, &TensorSpec::name);
-  require(found != graph.tensors().end(), "the model has no tensor named '{}'", name);
-  return static_cast<std::size_t>(found - graph.tensors().begin());
-}
-
 void check_scaling(const Scaling& scaling, Index columns, std::string_view what) {
   if (scaling.mean.empty() && scaling.deviation.empty()) return;
   require(std::ssize(scaling.mean) == columns && std::ssize(scaling.deviation) == columns,

@@ -1,7 +1,10 @@
 #include "model/model_state.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
+
+#include "base/fail.h"
 
 namespace lamina {
 
@@ -26,6 +29,12 @@ void ModelState::replace_weights(Weights weights) {
 void ModelState::defer_to(std::function<Weights()> fetch) {
   fetch_ = std::move(fetch);
   ++revision;
+}
+
+std::size_t index_of(const Graph& graph, std::string_view name) {
+  const auto found = std::ranges::find(graph.tensors(), name, &TensorSpec::name);
+  require(found != graph.tensors().end(), "the model has no tensor named '{}'", name);
+  return static_cast<std::size_t>(found - graph.tensors().begin());
 }
 
 std::optional<std::size_t> first_non_finite(const Weights& weights) {

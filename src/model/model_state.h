@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string_view>
 
 #include "graph/graph.h"
 #include "lamina/model.h"
@@ -43,6 +44,9 @@ struct ModelState {
   std::function<Weights()> fetch_;
   std::mutex fetching_;  // Reading a const Model stays safe from several threads.
 };
+
+/// The position of a tensor among the graph's. Refuses a name that it lacks.
+std::size_t index_of(const Graph& graph, std::string_view name);
 
 /// The first tensor that holds a NaN or an infinity.
 std::optional<std::size_t> first_non_finite(const Weights& weights);

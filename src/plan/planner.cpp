@@ -15,6 +15,14 @@ View view_of(const Buffer& buffer) { return buffer ? *buffer : View{}; }
 
 float* floats(const Buffer& buffer) { return static_cast<float*>(view_of(buffer).data); }
 
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): a View does not say if it is only read.
+View row_at(const float* values, Index count = 1) { return {const_cast<float*>(values), 1, count}; }
+
+/// In fp16 a backward pass starts from the gradient of a sum instead of a mean; see Clock.
+float mean_to_sum(const Job& job, Index rows) {
+  return job.precision == Precision::fp16 ? static_cast<float>(rows * job.target_columns()) : 1;
+}
+
 /// What a stage's forward pass keeps for its backward pass.
 struct Saved {
   Buffer input;
@@ -43,21 +51,27 @@ class Planner {
         stages_(fuse(graph_, training_mode())),
         saved_(stages_.size()) {
     for (const TensorSpec& tensor : graph_.tensors()) {
-      if (request.task != Task::train || !job.trains(tensor)) continue;
+      if (!differentiates() || !job.trains(tensor)) continue;
       first_trained_ = std::min(first_trained_, tensor.layer);
     }
   }
 
   Program run() {
-    Buffer outputs = forward(gather());
-    if (request_.task == Task::train) {
-      gradients_[graph_.size()] = loss(std::move(outputs));
-      backward();
-      update();
-    } else if (request_.task == Task::score) {
-      loss(std::move(outputs));
-    } else {
-      result(*outputs);
+    switch (request_.task) {
+      case Task::train:
+        through_loss();
+        update();
+        break;
+      case Task::score: loss(forward()); break;
+      case Task::outputs:
+      case Task::probabilities:
+      case Task::forward: result(*forward()); break;
+      case Task::backward:
+        take_up_forward();
+        backward(output_gradient());
+        break;
+      case Task::accumulate: through_loss(); break;
+      case Task::update: update(); break;
     }
     program_.arena_bytes = arena_.peak_bytes();
     return std::move(program_);
@@ -66,11 +80,30 @@ class Planner {
  private:
   // Facts about the job.
 
-  [[nodiscard]] bool training_mode() const {
-    return request_.task == Task::train || request_.task == Task::training_outputs;
+  [[nodiscard]] bool differentiates() const {
+    return request_.task == Task::train || request_.is_part();
   }
 
-  [[nodiscard]] bool needs_gradient(Index value) const { return value > first_trained_; }
+  [[nodiscard]] bool training_mode() const { return differentiates() && job_.optimizer; }
+
+  [[nodiscard]] bool takes_targets() const {
+    return request_.task == Task::train || request_.task == Task::score ||
+           request_.task == Task::accumulate;
+  }
+
+  [[nodiscard]] bool scales_loss() const {
+    return training_mode() && job_.precision == Precision::fp16;
+  }
+
+  [[nodiscard]] bool needs_gradient(Index value) const {
+    return request_.input_gradient || value > first_trained_;
+  }
+
+  /// A forward pass by itself cannot know how far back the gradient will be wanted.
+  [[nodiscard]] bool may_need_gradient(Index value) const {
+    return request_.task == Task::forward || request_.task == Task::backward ||
+           needs_gradient(value);
+  }
 
   [[nodiscard]] bool is_linear(const Stage& stage) const {
     return stage.has_core && std::holds_alternative<Linear>(graph_.layer(stage.input));
@@ -89,8 +122,8 @@ class Planner {
   /// Absent for a tensor that is frozen or does not exist.
   [[nodiscard]] View gradient(Index layer, Role role) const {
     const auto tensor = graph_.find(layer, role);
-    if (request_.task != Task::train || !tensor || !layout_.is_trained(*tensor)) return {};
-    return layout_.view(*tensor, at_.gradients);
+    if (!differentiates() || !tensor || !layout_.is_trained(*tensor)) return {};
+    return layout_.view(*tensor, request_.adds ? at_.addend : at_.gradients);
   }
 
   /// A parameter in the element type of the activations.
@@ -114,7 +147,8 @@ class Planner {
   [[nodiscard]] DropoutRule dropout(const Stage& stage) const {
     if (!stage.dropout) return {};
     const float rate = std::get<Dropout>(graph_.layer(*stage.dropout)).rate;
-    return dropout_rule(rate, *stage.dropout, job_.seed, &at_.clock->step);
+    const Index* step = request_.is_part() ? &at_.dials->draw : &at_.clock->step;
+    return dropout_rule(rate, *stage.dropout, job_.seed, step);
   }
 
   // Buffers and ops.
@@ -135,6 +169,22 @@ class Planner {
   void emit(std::string label, const Op& op) {
     program_.labels.push_back(std::move(label));
     program_.ops.push_back(op);
+  }
+
+  /// A row of `count` values times a number that only the device knows.
+  Buffer scaled(const float* values, Index count, const float* factor) {
+    Buffer product = dense(1, count);
+    emit("scale factors", Gemm{row_at(factor), false, row_at(values, count), false, *product});
+    return product;
+  }
+
+  /// What a part's gradients are multiplied by on their way back, in fp16.
+  Buffer magnification() {
+    Buffer factor = dense(1, 1);
+    emit("loss scale", Pointwise{.x = row_at(&at_.clock->loss_scale),
+                                 .y = *factor,
+                                 .dropout = {.scale = mean_to_sum(job_, request_.rows)}});
+    return factor;
   }
 
   [[nodiscard]] std::string core_label(const Stage& stage, std::string_view pass) const {
@@ -159,7 +209,7 @@ class Planner {
 
   Buffer gather() {
     Buffer features = activations(graph_.inputs());
-    if (request_.task == Task::train || request_.task == Task::score) {
+    if (takes_targets()) {
       const bool labels = std::holds_alternative<CrossEntropy>(job_.loss);
       targets_ = labels ? dense(request_.rows, 1) : matrix(graph_.outputs(), Element::f32);
       if (request_.weighted) row_weights_ = dense(1, request_.rows);
@@ -169,7 +219,8 @@ class Planner {
     return features;
   }
 
-  Buffer forward(Buffer value) {
+  Buffer forward() {
+    Buffer value = gather();
     std::multimap<Index, Buffer> skips;  // One entry for each residual that is still to come.
     for (const Stage& stage : stages_) {
       if (stage.skip) skips.emplace(*stage.skip, nullptr);
@@ -211,13 +262,13 @@ class Planner {
                                    parameter(layer, Role::running_var),
                                    parameter(layer, Role::num_batches_tracked)});
     }
-    if (needs_gradient(layer + 1)) saved = norm;
+    if (may_need_gradient(layer + 1)) saved = norm;
     return y;
   }
 
   Buffer forward_tail(const Stage& stage, Buffer x, const Buffer& skip, Saved& saved) {
     if (defers_bias(stage) || (!stage.has_tail() && !bias(stage))) return x;
-    const bool saves = stage.activates() && needs_gradient(stage.output);
+    const bool saves = stage.activates() && may_need_gradient(stage.output);
     if (saves && !output_gives_slope(stage)) saved.slope_source = x;
     Buffer y = overwrite(x);
     if (saves && output_gives_slope(stage)) saved.slope_source = y;
@@ -249,7 +300,8 @@ class Planner {
                       at_.loss_columns};
     Buffer delta;
     Buffer inverse_weight;
-    if (request_.task == Task::train) {
+    Buffer factor;
+    if (differentiates()) {
       const bool labels = op.rule.kind == LossKind::cross_entropy;
       const float* class_weights = labels ? op.columns : nullptr;
       if (op.row_weights || class_weights) {
@@ -262,7 +314,11 @@ class Planner {
       op.gradient = *delta;
       op.bias_gradient = op.bias ? bias_gradient(stages_.back()) : nullptr;
       op.inverse_weight = floats(inverse_weight);
-      op.loss_scale = job_.precision == Precision::fp16 ? &at_.clock->loss_scale : nullptr;
+      op.loss_scale = scales_loss() ? &at_.clock->loss_scale : nullptr;
+      if (request_.is_part()) {
+        if (scales_loss()) factor = scaled(&at_.dials->loss_factor, 1, op.loss_scale);
+        op.loss_scale = factor ? floats(factor) : &at_.dials->loss_factor;
+      }
     }
     emit(fmt::format("{} loss", name(job_.loss)), op);
     return delta;
@@ -270,7 +326,52 @@ class Planner {
 
   // The backward pass.
 
-  void backward() {
+  /// The caller's gradient, for outputs in the targets' own units.
+  Buffer output_gradient() {
+    const float* factors = at_.target_unscaling.factor;
+    Buffer magnified;
+    if (scales_loss()) {
+      const Buffer factor = magnification();
+      magnified = scaled(factors ? factors : at_.ones, graph_.outputs(), floats(factor));
+      factors = floats(magnified);
+    }
+    Buffer delta = activations(graph_.outputs());
+    emit("gather gradient",
+         Gather{at_.cursor, *delta, factors ? Affine{at_.zeros, factors} : Affine{}});
+    return delta;
+  }
+
+  /// For features in their own units.
+  void input_gradient() {
+    const float* factors = at_.feature_scaling.factor;
+    Buffer reduced;
+    if (scales_loss()) {
+      const Buffer factor = magnification();
+      const Buffer inverse = dense(1, 1);
+      emit("invert loss scale", SumWeights{*factor, floats(factor), nullptr, 0, floats(inverse)});
+      reduced = scaled(factors ? factors : at_.ones, graph_.inputs(), floats(inverse));
+      factors = floats(reduced);
+    }
+    const Buffer dx = dense(request_.rows, graph_.inputs());
+    emit("input gradient", Emit{*gradients_.at(0), *dx, nullptr, {nullptr, factors}});
+    program_.result = *dx;
+  }
+
+  /// Finds where Task::forward has left things. They stay there, so that one forward pass may have
+  /// several backward ones, and so that a backend may try out products while it compiles one.
+  void take_up_forward() {
+    forward();
+    program_ = {};
+    tape_ = saved_;
+  }
+
+  void through_loss() {
+    Buffer delta = loss(forward());  // On a line of its own, where the outputs' life ends.
+    backward(std::move(delta));
+  }
+
+  void backward(Buffer output_delta) {
+    gradients_[graph_.size()] = std::move(output_delta);
     for (std::size_t index = stages_.size(); index-- > 0;) {
       const Stage& stage = stages_[index];
       if (!needs_gradient(stage.output)) break;
@@ -285,6 +386,7 @@ class Planner {
       }
       accumulate(stage.input, std::move(delta));
     }
+    if (request_.input_gradient) input_gradient();
   }
 
   /// Adds to a value's gradient. It may overwrite `delta` if the caller has given that up.
@@ -304,7 +406,8 @@ class Planner {
   // NOLINTNEXTLINE(performance-unnecessary-value-param): ends the source's life.
   Buffer backward_tail(const Stage& stage, Buffer dy, Buffer source) {
     const bool changes = stage.activates() || stage.dropout;
-    if (defers_bias(stage) || (!changes && !bias_gradient(stage))) return dy;
+    const bool loss_did_it = defers_bias(stage) && takes_targets();
+    if (loss_did_it || (!changes && !bias_gradient(stage))) return dy;
     PointwiseGradient op = {*dy,
                             {},
                             view_of(source),
@@ -341,6 +444,7 @@ class Planner {
     const Index layer = stage.input;
     const Axis axis =
         std::holds_alternative<LayerNorm>(graph_.layer(layer)) ? Axis::row : Axis::column;
+    if (axis == Axis::column && !training_mode()) return backward_fixed_norm(stage, dy, saved);
     Buffer dx = needs_gradient(layer) ? overwrite(dy) : nullptr;
     // A frozen BatchNorm's input gradient still needs the two sums.
     const Buffer spare[] = {dense(1, dy->cols), dense(1, dy->cols)};
@@ -359,8 +463,26 @@ class Planner {
     return dx;
   }
 
+  /// With its running statistics a BatchNorm only scales and shifts, so its backward pass is its
+  /// forward pass with no shift.
+  Buffer backward_fixed_norm(const Stage& stage, const Buffer& dy, const Saved& saved) {
+    const Index layer = stage.input;
+    Buffer dx = activations(dy->cols);
+    emit(core_label(stage, "backward"),
+         NormalizeColumns{.x = *dy,
+                          .y = *dx,
+                          .weight = parameter(layer, Role::weight),
+                          .bias = at_.zeros,
+                          .eps = std::get<BatchNorm>(graph_.layer(layer)).eps,
+                          .found = {floats(saved.mean), floats(saved.inverse)},
+                          .running_mean = at_.zeros,
+                          .running_var = parameter(layer, Role::running_var)});
+    return dx;
+  }
+
   void update() {
-    const InspectGradients inspection = inspection_for(job_, layout_, at_, request_.rows);
+    InspectGradients inspection = inspection_for(job_, layout_, at_, request_.rows);
+    if (request_.is_part()) inspection.loss_terms = 1;  // See collection_for.
     if (inspection.clock != nullptr) emit("gradient norm", inspection);
     emit("update", update_for(job_, target_, layout_, at_, request_.rows));
   }
@@ -376,6 +498,7 @@ class Planner {
   Arena arena_;  // Before every Buffer, which must not outlive it.
   std::vector<Stage> stages_;
   std::vector<Saved> saved_;
+  std::vector<Saved> tape_;
   Buffer targets_;
   Buffer row_weights_;
   std::map<Index, Buffer> gradients_;  // By value.
@@ -388,6 +511,29 @@ class Planner {
 Program plan(const Job& job, const Target& target, const Layout& layout, const Addresses& addresses,
              const Request& request, void* arena) {
   return Planner(job, target, layout, addresses, request, arena).run();
+}
+
+float loss_factor_for(const Job& job, Index rows, double share) {
+  return static_cast<float>(share) * mean_to_sum(job, rows) /
+         static_cast<float>(rows * job.target_columns());
+}
+
+std::vector<Op> collection_for(const Job& job, const Target& target, const Layout& layout,
+                               const Addresses& addresses, const Request& request) {
+  const bool scales_loss = job.precision == Precision::fp16;
+  if (!job.optimizer || !(request.adds || scales_loss)) return {};
+  const Index cols = target.tensor_alignment;  // As a matrix, since threads share out rows.
+  const auto flat = [&](float* values) { return View{values, layout.trained_size() / cols, cols}; };
+  const View sum = flat(addresses.gradients);
+  std::vector<Op> ops = {Pointwise{.x = request.adds ? flat(addresses.addend) : sum,
+                                   .y = sum,
+                                   .dropout = {.scale = 1 / mean_to_sum(job, request.rows)},
+                                   .skip = request.adds ? sum : View{}}};
+  if (scales_loss && !request.adds) {
+    const Clock* clock = addresses.clock;
+    ops.emplace_back(Emit{row_at(&clock->loss_scale), row_at(&clock->gradient_scale)});
+  }
+  return ops;
 }
 
 InspectGradients inspection_for(const Job& job, const Layout& layout, const Addresses& addresses,

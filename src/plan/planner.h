@@ -16,16 +16,32 @@ enum class Task {
   score,
   outputs,
   probabilities,
-  training_outputs,  ///< With dropout and batch statistics.
+
+  // A step in parts. A job with no optimizer takes the first two as in inference.
+  forward,     ///< Gives outputs, and leaves in its arena what the next task needs.
+  backward,    ///< In the same arena, from the outputs' gradient as the cursor's features.
+  accumulate,  ///< A step with no update.
+  update,      ///< From the gradients of one or more of the two above.
 };
 
 struct Request {
   Task task = Task::train;
   Index rows = 0;
-  bool weighted = false;  ///< Whether the rows have weights.
-  bool layered = false;   ///< Whether to take that path, whatever the job says.
+  bool weighted = false;        ///< Whether the rows have weights.
+  bool layered = false;         ///< Whether to take that path, whatever the job says.
+  bool input_gradient = false;  ///< Whether a part of a step gives that as its result.
+  bool adds = false;            ///< Whether it writes its gradients to Addresses::addend.
+  bool hands_over = false;  ///< Whether the op that writes the result is left out of the routine.
+
+  [[nodiscard]] bool is_part() const { return task >= Task::forward; }
 
   friend auto operator<=>(const Request&, const Request&) = default;
+};
+
+/// What the host sets before a part of a step, since no routine takes arguments.
+struct Dials {
+  Index draw = 0;         ///< Stands for the step in the dropout masks.
+  float loss_factor = 1;  ///< What Task::accumulate multiplies each term of the loss by.
 };
 
 /// Where the memory that outlives a step is.
@@ -43,12 +59,18 @@ struct Addresses {
   Affine feature_scaling = {};
   Affine target_scaling = {};
   Affine target_unscaling = {};
+
+  // For the parts of a step.
+  Dials* dials = nullptr;
+  float* zeros = nullptr;  ///< As wide as any layer, like the next.
+  const float* ones = nullptr;
+  float* addend = nullptr;  ///< Gradients on their way to being added to `gradients`.
 };
 
 struct Program {
   std::vector<Op> ops;
   std::vector<std::string> labels;  ///< What each op is, for people.
-  View result = {};                 ///< Dense f32, for the tasks that give outputs.
+  View result = {};                 ///< Dense f32, if there is one. The last op writes it.
   Index arena_bytes = 0;
 };
 
@@ -56,6 +78,14 @@ struct Program {
 /// first, to learn arena_bytes.
 Program plan(const Job& job, const Target& target, const Layout& layout, const Addresses& addresses,
              const Request& request, void* arena);
+
+/// For Dials::loss_factor, so that Task::accumulate finds the gradient of `share` times the loss.
+float loss_factor_for(const Job& job, Index rows, double share);
+
+/// Moves a part's gradients to Addresses::gradients, if they are not there as Task::update wants
+/// them: in fp16, those of the loss times the clock's loss scale.
+std::vector<Op> collection_for(const Job& job, const Target& target, const Layout& layout,
+                               const Addresses& addresses, const Request& request);
 
 // The ops that end a training step, on any path.
 

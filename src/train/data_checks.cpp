@@ -76,6 +76,12 @@ void check_features(const Job& job, MatrixView features, std::string_view what) 
           what, features.rows, max_rows);
 }
 
+void check_matrix(MatrixView view, Index rows, Index cols, std::string_view what) {
+  require(view.rows == rows && view.cols == cols, "{} must be {} x {}, not {} x {}", what, rows,
+          cols, view.rows, view.cols);
+  check_view(view, "values", what);
+}
+
 void check_targets(const Job& job, MatrixView targets, std::string_view what) {
   const Index outputs = job.graph.outputs();
   if (std::holds_alternative<CrossEntropy>(job.loss)) {

@@ -11,6 +11,9 @@ namespace lamina {
 
 void check_features(const Job& job, MatrixView features, std::string_view what);
 
+/// That a view, or a span that will be written, is sound and has this shape.
+void check_matrix(MatrixView view, Index rows, Index cols, std::string_view what);
+
 void check_targets(const Job& job, MatrixView targets, std::string_view what);
 
 /// That the parts agree with each other and, in host memory, that the weights are sound.

@@ -43,27 +43,62 @@ class Predictor::Impl {
     }
   }
 
+  void predict(MatrixView features, Task task, MatrixSpan result) {
+    check_features(session_.job(), features, "the data");
+    check_matrix(result, features.rows, session_.job().graph.outputs(), "the result");
+    const bool is_plain = result.memory == Memory::host && result.stride == result.cols;
+    if (small_ && is_plain && small_->take(features)) {
+      // Threads that only read this flag do not fight over its cache line.
+      if (!was_small_.load(std::memory_order_relaxed)) was_small_ = true;
+      small_->run(features, task, result.data);
+      return;
+    }
+    const std::scoped_lock turn(mutex_);
+    note({task, features.rows});
+    session_.predict(features, task, result);
+  }
+
   void predict(MatrixView features, Task task, std::span<float> result) {
     check_features(session_.job(), features, "the data");
     const Index outputs = session_.job().graph.outputs();
     require(std::ssize(result) == features.rows * outputs,
             "{} rows of {} outputs do not make a result of {} values", features.rows, outputs,
             result.size());
-    if (small_ && small_->take(features)) {
-      // Threads that only read this flag do not fight over its cache line.
-      if (!was_small_.load(std::memory_order_relaxed)) was_small_ = true;
-      small_->run(features, task, result.data());
-      return;
-    }
-    const std::scoped_lock turn(mutex_);
-    note({task, features.rows});
-    session_.engine(features).predict(features, task, result.data());
+    predict(features, task, MatrixSpan(result.data(), features.rows, outputs));
   }
 
   Matrix predict(MatrixView features, Task task) {
     check_features(session_.job(), features, "the data");
     Matrix result(features.rows, session_.job().graph.outputs());
-    predict(features, task, result.values());
+    predict(features, task, MatrixSpan(result));
+    return result;
+  }
+
+  void input_gradient(MatrixView features, MatrixView output_gradient, MatrixSpan result) {
+    constexpr Index values_at_once = Index{1} << 22;  // In the widest layer; all layers are kept.
+    const Job& job = session_.job();
+    check_features(job, features, "the data");
+    check_matrix(output_gradient, features.rows, job.graph.outputs(), "the output gradient");
+    check_matrix(result, features.rows, features.cols, "the result");
+    require(job.path != Path::fused, "the fused path gives no gradients for the inputs");
+
+    const std::scoped_lock turn(mutex_);
+    note({Task::backward, features.rows});
+    Engine& engine = session_.engine(session_.demand(features, features.rows, 2, 0), result);
+    require_reach(session_.placement()->device, output_gradient);
+    const Index most = std::min<Index>(values_at_once / job.graph.widest(), 4096);
+    for (Index first = 0; first < features.rows; first += most) {
+      const Index rows = std::min(most, features.rows - first);
+      engine.forward(features.slice(first, rows), 0, {});
+      engine.backward(output_gradient.slice(first, rows),
+                      {.input_gradient = result.slice(first, rows)});
+    }
+  }
+
+  Matrix input_gradient(MatrixView features, MatrixView output_gradient) {
+    check_features(session_.job(), features, "the data");
+    Matrix result(features.rows, features.cols);
+    input_gradient(features, output_gradient, result);
     return result;
   }
 
@@ -130,12 +165,21 @@ void Predictor::outputs(MatrixView features, std::span<float> result) const {
   impl_->predict(features, Task::outputs, result);
 }
 
+void Predictor::outputs(MatrixView features, MatrixSpan result) const {
+  impl_->predict(features, Task::outputs, result);
+}
+
 Matrix Predictor::probabilities(MatrixView features) const {
   impl_->require_classifier("probabilities");
   return impl_->predict(features, Task::probabilities);
 }
 
 void Predictor::probabilities(MatrixView features, std::span<float> result) const {
+  impl_->require_classifier("probabilities");
+  impl_->predict(features, Task::probabilities, result);
+}
+
+void Predictor::probabilities(MatrixView features, MatrixSpan result) const {
   impl_->require_classifier("probabilities");
   impl_->predict(features, Task::probabilities, result);
 }
@@ -154,6 +198,15 @@ Matrix Predictor::classes(MatrixView features) const {
     classes(row, 0) = likeliest(logits.values().subspan(row * logits.cols(), logits.cols()));
   }
   return classes;
+}
+
+Matrix Predictor::input_gradient(MatrixView features, MatrixView output_gradient) const {
+  return impl_->input_gradient(features, output_gradient);
+}
+
+void Predictor::input_gradient(MatrixView features, MatrixView output_gradient,
+                               MatrixSpan result) const {
+  impl_->input_gradient(features, output_gradient, result);
 }
 
 Metrics Predictor::evaluate(const DataView& data) const { return impl_->evaluate(data); }

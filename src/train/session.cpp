@@ -57,6 +57,13 @@ Engine& Session::engine(const Demand& demand) {
   return *engine_;
 }
 
+Engine& Session::engine(Demand demand, MatrixView result) {
+  if (demand.data.memory == Memory::host) std::swap(demand.data, result);
+  Engine& opened = engine(demand);
+  require_reach(placement_->device, result);
+  return opened;
+}
+
 void Session::check_scaling() const {
   require(model_->target_scaling.empty() || !classifies(job_.loss),
           "the model scales its targets, which {} cannot use", name(job_.loss));

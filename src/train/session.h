@@ -31,6 +31,9 @@ class Session {
   Engine& engine(const Demand& demand = {});
   Engine& engine(MatrixView features) { return engine(demand(features, features.rows, 1, 0)); }
 
+  /// The same for a call that also writes `result`, which may be empty.
+  Engine& engine(Demand demand, MatrixView result);
+
   /// Refuses a model whose scaling does not suit the loss.
   void check_scaling() const;
   /// Puts a path in the placement of the open engine.
@@ -46,6 +49,10 @@ class Session {
   void abandon();
 
   Metrics evaluate(const DataView& data);
+  /// The shapes must have been checked.
+  void predict(MatrixView features, Task task, MatrixSpan result) {
+    engine(demand(features, features.rows, 1, 0), result).predict(features, task, result);
+  }
 
  private:
   [[nodiscard]] bool is_current() const { return engine_ && revision_ == model_->revision; }

@@ -34,7 +34,7 @@ void expect_gradients_match_differences(const std::string& layers, const Loss& l
     return totals.loss / totals.divisor;
   };
 
-  const std::vector<Table> gradients = network.backward(run().gradient);
+  const std::vector<Table> gradients = network.backward(run().gradient).tensors;
   for (std::size_t t = 0; t < gradients.size(); ++t) {
     const TensorSpec& spec = graph.tensors()[t];
     for (Index i = 0; spec.is_parameter() && i < spec.size(); ++i) {

@@ -9,6 +9,7 @@
 #include "backend/cuda/resident/routine.h"
 #include "backend/cuda/routine.h"
 #include "backend/cuda_loader.h"
+#include "base/overloaded.h"
 #include "fused/fused.h"
 
 namespace lamina::cuda {
@@ -104,6 +105,13 @@ class CudaExecutor final : public Executor {
   std::unique_ptr<Routine> compile(std::span<const Op> ops, Index repeats) override {
     const OnDevice on(context_.device);
     return make_routine(context_, ops, repeats);
+  }
+
+  void run(const Op& op) override {
+    const OnDevice on(context_.device);
+    match(
+        op, [&](const Gemm&) { Executor::run(op); },
+        [&](const auto& kernel) { enqueue(kernel, context_.queue(context_.stream)); });
   }
 
   [[nodiscard]] Fitness assess(const FusedStep& op) const override {

@@ -135,6 +135,19 @@ void DeviceState::set_cursor(const Cursor& cursor) {
   storage_.write(at_.cursor, &cursor, sizeof cursor);
 }
 
+void DeviceState::prepare_part(const Request& request) {
+  if (at_.dials == nullptr) {
+    const Index width = round_up(job_.graph.widest(), vector_padding);
+    at_.zeros = allocate<float>(width, blocks_);
+    at_.ones = upload(std::vector<float>(width, 1), blocks_);
+    at_.dials = allocate<Dials>(1, blocks_);
+  }
+  if (request.adds && at_.addend == nullptr)
+    at_.addend = allocate<float>(layout_.trained_size(), blocks_);
+}
+
+void DeviceState::set_dials(const Dials& dials) { storage_.write(at_.dials, &dials, sizeof dials); }
+
 Totals DeviceState::take(Totals* slots) {
   Totals sum;
   for (const Totals& slot : download(slots, total_slots_)) sum.add(slot);

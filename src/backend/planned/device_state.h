@@ -38,6 +38,10 @@ class DeviceState {
   void set_rate(const RatePlan& plan, Index step);
   void set_cursor(const Cursor& cursor);
 
+  /// Allocates what a part of a step needs, the first time. Call it before planning one.
+  void prepare_part(const Request& request);
+  void set_dials(const Dials& dials);
+
   /// Sums one of the two arrays of totals, and clears it.
   Totals take(Totals* slots);
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/planned/resident_run.h"
+#include "backend/planned/results.h"
 #include "base/host_memory.h"
 #include "plan/chain_planner.h"
 #include "plan/cost.h"
@@ -20,6 +21,14 @@ Index steps_between_ticks(const Program& program) {
   const Cost cost = cost_of(program.ops);
   const auto steps = static_cast<Index>(1e10 / (cost.flops + 10 * cost.bytes));
   return steps > 8 ? round_up(steps, 8) : steps + 1;
+}
+
+Request request_for(Task task, const DataView& batch, const Harvest& harvest) {
+  return {.task = task,
+          .rows = batch.rows(),
+          .weighted = !batch.weights.empty(),
+          .input_gradient = !harvest.input_gradient.empty(),
+          .adds = harvest.adds};
 }
 
 DeviceState state_on(Executor& executor, const Job& job) {
@@ -58,7 +67,7 @@ Fitness PlannedEngine::assess_fused(const Request& request) const {
 }
 
 Choice PlannedEngine::choose_fused(const Request& request) const {
-  if (request.layered || request.task == Task::training_outputs) return {};
+  if (request.layered || request.is_part()) return {};
   return choose(Path::fused, job_, request.task == Task::train, Fitness::Gain::always,
                 [&] { return assess_fused(request); });
 }
@@ -91,32 +100,48 @@ std::unique_ptr<Run> PlannedEngine::start(const Itinerary& itinerary) {
   return run;
 }
 
-// Afterwards, all these requests can be compiled without displacing each other.
+PlannedEngine::Room& PlannedEngine::room_for(const Request& request) {
+  return request.task == Task::forward || request.task == Task::backward ? tape_ : arena_;
+}
+
+Index PlannedEngine::room_needed(const Request& request) const {
+  Index bytes = plan_in(nullptr, request).arena_bytes;
+  if (request.task != Task::forward) return bytes;
+  // A tape that grew for the backward pass would lose what it holds.
+  for (const bool inputs : {false, true}) {
+    const Request backward = {
+        .task = Task::backward, .rows = request.rows, .input_gradient = inputs};
+    bytes = std::max(bytes, plan_in(nullptr, backward).arena_bytes);
+  }
+  return bytes;
+}
+
+// Afterwards, all these requests can be compiled without displacing each other. They share a room.
 void PlannedEngine::make_room(std::initializer_list<Request> requests) {
   Index bytes = 0;
   for (const Request& request : requests) {
-    if (!programs_.contains(request))
-      bytes = std::max(bytes, plan_in(nullptr, request).arena_bytes);
+    if (!programs_.contains(request)) bytes = std::max(bytes, room_needed(request));
   }
   if (bytes > 0 && programs_.size() >= most_programs) programs_.clear();
-  if (bytes <= arena_bytes_) return;
+  Room& room = room_for(*requests.begin());
+  if (bytes <= room.bytes) return;
   programs_.clear();
-  arena_.reset();
-  arena_bytes_ = 0;
-  arena_ = executor_->allocate(bytes);
-  arena_bytes_ = bytes;
+  room = {};
+  room.memory = executor_->allocate(bytes);
+  room.bytes = bytes;
 }
 
 PlannedEngine::Compiled& PlannedEngine::compiled(const Request& request, Index repeats) {
   if (const auto found = programs_.find(request); found != programs_.end()) return found->second;
-  Program program = plan_in(arena_.get(), request);
-  std::unique_ptr<Routine> routine = executor_->compile(program.ops, repeats);
+  Program program = plan_in(room_for(request).memory.get(), request);
+  const auto ops = std::span(program.ops).first(program.ops.size() - (request.hands_over ? 1 : 0));
+  std::unique_ptr<Routine> routine = ops.empty() ? nullptr : executor_->compile(ops, repeats);
   return programs_[request] = {std::move(program), std::move(routine)};
 }
 
 HeldData PlannedEngine::hold(const DataView& data, Index batch_rows) {
   const Index training = plan_in(nullptr, {Task::train, batch_rows}).arena_bytes;
-  return feeder_.hold(data, std::max<Index>(training - arena_bytes_, 0));
+  return feeder_.hold(data, std::max<Index>(training - arena_.bytes, 0));
 }
 
 void PlannedEngine::train(const DataView& data, const Pass& pass, const Tick& tick) {
@@ -145,51 +170,102 @@ void PlannedEngine::train(const DataView& data, const Pass& pass, const Tick& ti
 
 Index PlannedEngine::inference_rows() const {
   const Index bytes = std::min(executor_->capabilities().inference_bytes,
-                               std::max(arena_bytes_, executor_->free_bytes() / 4) / 4);
+                               std::max(arena_.bytes, executor_->free_bytes() / 4) / 4);
   // Fewer rows than this would spend their time rereading the weights.
   return round_up(std::clamp<Index>(bytes / (job_.graph.widest() * 4), 256, 65536), 64);
 }
 
-void PlannedEngine::infer(const DataView& data, Task task,
-                          const std::function<void(Index, const View&)>& done) {
+// A graph freezes its addresses, so the op that writes to the caller's device memory stays out.
+void PlannedEngine::run(Request request, const DataView& batch, MatrixSpan result) {
+  request.hands_over = !result.empty() && result.memory == Memory::device;
+  make_room({request});
+  const auto& [program, routine] = compiled(request, 1);
+  feeder_.prepare(batch, {batch.rows()});
+  point_at(batch);
+  if (routine) routine->run(1);
+  if (request.hands_over) {
+    hand_over(*executor_, program, result);
+  } else if (!result.empty()) {
+    download(*executor_, program.result, result);
+  }
+}
+
+void PlannedEngine::infer(const DataView& data, Task task, MatrixSpan result) {
   if (inference_rows_ == 0) inference_rows_ = inference_rows();
-  const Index most = task == Task::training_outputs ? data.rows() : inference_rows_;
-  for (Index first = 0; first < data.rows(); first += most) {
-    const Request request = {task, std::min(most, data.rows() - first), !data.weights.empty()};
-    make_room({request});
-    const Compiled& step = compiled(request, 1);
-    feeder_.prepare(data, {request.rows});
-    state_.set_cursor(feeder_.feed(data, {}, first, request.rows));
-    step.routine->run(1);
-    if (done) done(first, step.program.result);
+  for (Index first = 0; first < data.rows(); first += inference_rows_) {
+    const Index rows = std::min(inference_rows_, data.rows() - first);
+    run({task, rows, !data.weights.empty()}, data.slice(first, rows), result.slice(first, rows));
   }
 }
 
 Totals PlannedEngine::score(const DataView& data) {
-  infer(data, Task::score, nullptr);
+  infer(data, Task::score);
   return state_.take(state_.addresses().scoring_totals);
 }
 
 // A fused batch needs no more memory for having more rows, so on the host it can take them all, and
 // write where the caller wants them.
-bool PlannedEngine::predict_in_place(MatrixView features, Task task, float* outputs) {
+bool PlannedEngine::predict_in_place(MatrixView features, Task task, MatrixSpan result) {
   constexpr Index rows_that_repay_planning = 2048;
   const Request request = {task, features.rows};
   if (executor_->capabilities().memory != Memory::host || request.rows < rows_that_repay_planning ||
-      !choose_fused(request).taken)
+      result.stride != result.cols || !choose_fused(request).taken)
     return false;
-  Program program = plan_in(nullptr, request);
-  std::get<FusedInference>(program.ops.front()).result.data = outputs;
   point_at({features});
-  executor_->compile(program.ops, 1)->run(1);
+  hand_over(*executor_, plan_in(nullptr, request), result);
   return true;
 }
 
-void PlannedEngine::predict(MatrixView features, Task task, float* outputs) {
-  if (predict_in_place(features, task, outputs)) return;
-  infer({features}, task, [&](Index first, const View& result) {
-    executor_->read(outputs + first * result.cols, result.data, result.bytes());
-  });
+void PlannedEngine::predict(MatrixView features, Task task, MatrixSpan result) {
+  if (!predict_in_place(features, task, result)) infer({features}, task, result);
+}
+
+void PlannedEngine::forward(MatrixView features, Index draw, MatrixSpan outputs) {
+  const Request request = {Task::forward, features.rows};
+  state_.prepare_part(request);
+  state_.set_dials({draw});
+  run(request, {features}, outputs);
+}
+
+void PlannedEngine::run_part(const Request& request, const DataView& batch,
+                             const Harvest& harvest) {
+  run(request, batch, harvest.input_gradient);
+  for (const Op& op :
+       collection_for(job_, state_.target(), state_.layout(), state_.addresses(), request))
+    executor_->run(op);
+}
+
+void PlannedEngine::backward(MatrixView output_gradient, const Harvest& harvest) {
+  const Request request = request_for(Task::backward, {output_gradient}, harvest);
+  state_.prepare_part(request);
+  run_part(request, {output_gradient}, harvest);
+}
+
+void PlannedEngine::accumulate(const DataView& batch, double share, Index draw,
+                               const Harvest& harvest) {
+  const Request request = request_for(Task::accumulate, batch, harvest);
+  state_.prepare_part(request);
+  state_.set_dials({draw, loss_factor_for(job_, batch.rows(), share)});
+  run_part(request, batch, harvest);
+}
+
+void PlannedEngine::update() { compiled({Task::update}, 1).routine->run(1); }
+
+void PlannedEngine::read_tensor(std::size_t tensor, MatrixSpan values) {
+  executor_->run(
+      Emit{state_.layout().view(tensor, state_.addresses().parameters), view_of(values)});
+}
+
+void PlannedEngine::write_tensor(std::size_t tensor, MatrixView values) {
+  const Addresses& at = state_.addresses();
+  const auto write = [&](void* flat, Element element) {
+    View view = state_.layout().view(tensor, flat, element);
+    view.reach = view.cols;  // The gaps must keep their zeros.
+    executor_->run(Gather{at.cursor, view});
+  };
+  point_at({values});
+  write(at.parameters, Element::f32);
+  if (at.rounded != nullptr) write(at.rounded, state_.target().element);
 }
 
 }  // namespace lamina

@@ -33,7 +33,13 @@ class PlannedEngine final : public Engine {
   void train(const DataView& data, const Pass& pass, const Tick& tick) override;
   Totals take_totals() override { return state_.take(state_.addresses().training_totals); }
   Totals score(const DataView& data) override;
-  void predict(MatrixView features, Task task, float* outputs) override;
+  void predict(MatrixView features, Task task, MatrixSpan result) override;
+  void forward(MatrixView features, Index draw, MatrixSpan outputs) override;
+  void backward(MatrixView output_gradient, const Harvest& harvest) override;
+  void accumulate(const DataView& batch, double share, Index draw, const Harvest& harvest) override;
+  void update() override;
+  void read_tensor(std::size_t tensor, MatrixSpan values) override;
+  void write_tensor(std::size_t tensor, MatrixView values) override;
 
   // For benchmarks, which time a program's ops one by one.
 
@@ -51,26 +57,36 @@ class PlannedEngine final : public Engine {
  private:
   struct Compiled {
     Program program;
-    std::unique_ptr<Routine> routine;
+    std::unique_ptr<Routine> routine;  ///< Null if it would have no ops.
+  };
+
+  /// The temporaries of any programs, as only one runs at a time.
+  struct Room {
+    std::shared_ptr<void> memory;
+    Index bytes = 0;
   };
 
   [[nodiscard]] Fitness assess_fused(const Request& request) const;
   [[nodiscard]] Choice choose_fused(const Request& request) const;
   [[nodiscard]] Program plan_in(void* arena, const Request& request) const;
   [[nodiscard]] Index inference_rows() const;
+  [[nodiscard]] Room& room_for(const Request& request);
+  [[nodiscard]] Index room_needed(const Request& request) const;
   void make_room(std::initializer_list<Request> requests);
   Compiled& compiled(const Request& request, Index repeats);
-  bool predict_in_place(MatrixView features, Task task, float* outputs);
-  /// Runs a task over the data in order, and calls `done` after queueing each batch.
-  void infer(const DataView& data, Task task,
-             const std::function<void(Index first, const View& result)>& done);
+  /// Queues one batch. `result` may be empty.
+  void run(Request request, const DataView& batch, MatrixSpan result = {});
+  void run_part(const Request& request, const DataView& batch, const Harvest& harvest);
+  bool predict_in_place(MatrixView features, Task task, MatrixSpan result);
+  /// Runs a task over the data in order.
+  void infer(const DataView& data, Task task, MatrixSpan result = {});
 
   Job job_;
   std::unique_ptr<Executor> executor_;
   DeviceState state_;
   Feeder feeder_;
-  std::shared_ptr<void> arena_;  // Shared by all programs, as only one runs at a time.
-  Index arena_bytes_ = 0;
+  Room arena_;
+  Room tape_;                 // For forward and backward, between which other programs may run.
   Index inference_rows_ = 0;  // Settled at the first use.
   std::map<Request, Compiled> programs_;
 };

@@ -1,5 +1,6 @@
 #include "backend/reference/network.h"
 
+#include <cmath>
 #include <utility>
 
 #include "backend/reference/layers.h"
@@ -57,7 +58,7 @@ Table Network::forward(Table inputs, std::optional<Training> training) {
   return values_.back();
 }
 
-std::vector<Table> Network::backward(const Table& output_gradient) const {
+Network::Gradients Network::backward(const Table& output_gradient) const {
   std::vector<Table> gradients(tensors_.size());
   std::vector<Table> from_residuals(graph_.size());
   Table dy = output_gradient;
@@ -85,6 +86,12 @@ std::vector<Table> Network::backward(const Table& output_gradient) const {
           return record_norm(layer_norm_gradients(x, weight, dy, norm.eps));
         },
         [&](const BatchNorm& norm) {
+          if (!training_) {
+            const Table& variance = tensor(layer, Role::running_var);
+            return tabulate(dy, [&](Index row, Index col) {
+              return dy(row, col) * weight(0, col) / std::sqrt(variance(0, col) + norm.eps);
+            });
+          }
           return record_norm(batch_norm_gradients(x, weight, dy, norm.eps));
         },
         [&](const Residual& residual) {
@@ -95,7 +102,7 @@ std::vector<Table> Network::backward(const Table& output_gradient) const {
         [&](const Flatten&) { return dy; });
     dy = plus(dx, from_residuals[layer]);
   }
-  return gradients;
+  return {gradients, dy};
 }
 
 }  // namespace lamina::reference

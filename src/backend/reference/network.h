@@ -26,8 +26,13 @@ class Network {
   /// Returns the outputs, and remembers every value for backward().
   Table forward(Table inputs, std::optional<Training> training);
 
-  /// The gradient for each parameter, given that for the last training-mode pass's outputs.
-  [[nodiscard]] std::vector<Table> backward(const Table& output_gradient) const;
+  struct Gradients {
+    std::vector<Table> tensors;  ///< For each parameter; in inference, not for BatchNorm's.
+    Table inputs;
+  };
+
+  /// From the gradient for the last pass's outputs.
+  [[nodiscard]] Gradients backward(const Table& output_gradient) const;
 
  private:
   [[nodiscard]] const Table& tensor(Index layer, Role role) const;

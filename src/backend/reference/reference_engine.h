@@ -24,7 +24,11 @@ class ReferenceEngine final : public Engine {
   void train(const DataView& data, const Pass& pass, const Tick& tick) override;
   Totals take_totals() override;
   Totals score(const DataView& data) override;
-  void predict(MatrixView features, Task task, float* result) override;
+  void predict(MatrixView features, Task task, MatrixSpan result) override;
+  void forward(MatrixView features, Index draw, MatrixSpan result) override;
+  void backward(MatrixView output_gradient, const Harvest& harvest) override;
+  void accumulate(const DataView& batch, double share, Index draw, const Harvest& harvest) override;
+  void update() override;
 
  private:
   struct Batch {
@@ -34,12 +38,15 @@ class ReferenceEngine final : public Engine {
   };
 
   [[noreturn]] static void refuse_checkpoints();
-  void step(const Batch& batch);
+  void through_loss(const Batch& batch, double share, Index draw, const Harvest& harvest);
+  /// From the gradient for the network's own outputs, before any unscaling.
+  void collect(const Network& network, const Table& output_gradient, const Harvest& harvest);
   /// In the targets' own units.
   Table outputs(const Table& features, std::optional<Network::Training> training);
 
   Job job_;
   Network network_;
+  std::optional<Network> tape_;  // As the last forward() left it.
   Scaling feature_scaling_;
   Scaling target_scaling_;
   std::vector<Table> gradients_;
