@@ -63,6 +63,15 @@ typedef struct lamina_matrix {
   bool on_device;  ///< Whether `data` is in a GPU's memory.
 } lamina_matrix;
 
+/// The same, for lamina to write into.
+typedef struct lamina_span {
+  float* data;
+  int64_t rows;
+  int64_t cols;
+  int64_t stride;
+  bool on_device;
+} lamina_span;
+
 /// Samples. All three parts are in the same memory.
 typedef struct lamina_data {
   lamina_matrix features;
@@ -232,7 +241,8 @@ typedef struct lamina_trainer_options {
   float huber_delta;      ///< For "huber". 0: 1.
 } lamina_trainer_options;
 
-/// `loss` is "mse", "l1", "huber", "bce" or "cross_entropy". The last two take logits.
+/// `loss` is "mse", "l1", "huber", "bce" or "cross_entropy". The last two take logits. Or it is
+/// "own", for a trainer that only follows the gradients that you give to lamina_trainer_backward.
 LAMINA_CALL lamina_status lamina_trainer_create(lamina_model* model, const char* loss,
                                                 const lamina_optimizer* optimizer,
                                                 const lamina_trainer_options* options,
@@ -312,7 +322,8 @@ LAMINA_CALL lamina_status lamina_trainer_step(lamina_trainer* trainer, const lam
 /// Waits for the steps taken since the last call, and gives their mean metrics or their divergence.
 LAMINA_CALL lamina_status lamina_trainer_take_metrics(lamina_trainer* trainer,
                                                       lamina_metrics* metrics);
-/// The last step's gradient for each trained tensor, before clipping and weight decay.
+/// Each trained tensor's gradient that awaits an update, or else the last step's, before clipping
+/// and weight decay.
 LAMINA_CALL lamina_status lamina_trainer_gradients(lamina_trainer* trainer,
                                                    lamina_tensors** gradients);
 LAMINA_CALL lamina_status lamina_trainer_set_learning_rate(lamina_trainer* trainer, double rate);
@@ -322,6 +333,35 @@ LAMINA_CALL lamina_status lamina_trainer_evaluate(lamina_trainer* trainer, const
 /// Where the work runs, such as "cpu" or "cuda:1"; "auto" until the first work has settled that.
 /// The text lasts until this is next asked of the trainer, or the trainer is freed.
 LAMINA_CALL lamina_status lamina_trainer_device(lamina_trainer* trainer, const char** device);
+
+// A step in parts. With everything in device memory, these only queue work on the trainer's stream,
+// but for the first call with that many rows. An `input_gradient` may be null.
+
+/// The outputs that a step would see, with dropout and batch statistics.
+LAMINA_CALL lamina_status lamina_trainer_forward(lamina_trainer* trainer,
+                                                 const lamina_matrix* features,
+                                                 const lamina_span* outputs);
+/// Takes the gradient of your loss with respect to the last forward's outputs, and adds the
+/// parameters' gradients to those that await an update.
+LAMINA_CALL lamina_status lamina_trainer_backward(lamina_trainer* trainer,
+                                                  const lamina_matrix* output_gradient,
+                                                  const lamina_span* input_gradient);
+/// Both passes, for `share` times the batch's mean of the trainer's loss.
+LAMINA_CALL lamina_status lamina_trainer_accumulate(lamina_trainer* trainer,
+                                                    const lamina_data* batch, double share,
+                                                    const lamina_span* input_gradient);
+/// One update from the sum of the gradients that await it.
+LAMINA_CALL lamina_status lamina_trainer_update(lamina_trainer* trainer);
+LAMINA_CALL lamina_status lamina_trainer_discard_gradients(lamina_trainer* trainer);
+/// The outputs of the latest weights, with dropout off and with running statistics.
+LAMINA_CALL lamina_status lamina_trainer_predict(lamina_trainer* trainer,
+                                                 const lamina_matrix* features,
+                                                 const lamina_span* outputs);
+/// A linear layer's weight has a row for each output, and any other tensor is one row.
+LAMINA_CALL lamina_status lamina_trainer_read_tensor(lamina_trainer* trainer, const char* name,
+                                                     const lamina_span* values);
+LAMINA_CALL lamina_status lamina_trainer_write_tensor(lamina_trainer* trainer, const char* name,
+                                                      const lamina_matrix* values);
 
 // Prediction
 

@@ -62,7 +62,9 @@ void check_size(const void* options, std::size_t oldest, std::size_t known, std:
           "a {} uses settings that are newer than lamina {}", type, version());
 }
 
-MatrixView view_of(const lamina_matrix& matrix, std::string_view what) {
+MatrixView view_of(const lamina_matrix* pointer, std::string_view what) {
+  require(pointer != nullptr, "the matrix of {} is null", what);
+  const lamina_matrix& matrix = *pointer;
   const MatrixView view = {matrix.data, matrix.rows, matrix.cols,
                            matrix.stride == 0 ? matrix.cols : matrix.stride,
                            matrix.on_device ? Memory::device : Memory::host};
@@ -72,9 +74,18 @@ MatrixView view_of(const lamina_matrix& matrix, std::string_view what) {
   return view;
 }
 
+MatrixSpan span_of(const lamina_span* pointer, std::string_view what) {
+  require(pointer != nullptr, "the place for the {} is null", what);
+  const auto [data, rows, cols, stride, on_device] = *pointer;
+  const lamina_matrix matrix = {data, rows, cols, stride, on_device};
+  const MatrixView view = view_of(&matrix, what);
+  return {data, rows, cols, view.stride, view.memory};
+}
+
 DataView view_of(const lamina_data* data, std::string_view what) {
   const auto& [features, targets, weights] = given(data, what);
-  return {view_of(features, "features"), view_of(targets, "targets"), view_of(weights, "weights")};
+  return {view_of(&features, "features"), view_of(&targets, "targets"),
+          view_of(&weights, "weights")};
 }
 
 Device device_of(const char* name, void* stream, Index threads) {

@@ -13,6 +13,7 @@
 #include "lamina/c_api.h"
 #include "lamina/data.h"
 #include "lamina/device.h"
+#include "lamina/matrix_span.h"
 #include "lamina/model.h"
 
 struct lamina_model : lamina::Model {};  // NOLINT(readability-identifier-naming)
@@ -79,7 +80,8 @@ Options current(const Options* options, std::size_t oldest, std::string_view typ
   return result;
 }
 
-MatrixView view_of(const lamina_matrix& matrix, std::string_view what);
+MatrixView view_of(const lamina_matrix* pointer, std::string_view what);
+MatrixSpan span_of(const lamina_span* pointer, std::string_view what);
 DataView view_of(const lamina_data* data, std::string_view what);
 
 Device device_of(const char* name, void* stream, Index threads);

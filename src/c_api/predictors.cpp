@@ -103,8 +103,7 @@ lamina_status lamina_predict(const lamina_predictor* predictor, lamina_answer an
                              const lamina_matrix* features, float* result, int64_t count) {
   return guarded([&] {
     given(predictor, "the predictor")
-        .predict(answer, view_of(given(features, "the matrix of features"), "features"),
-                 list(result, count, "results"));
+        .predict(answer, view_of(features, "features"), list(result, count, "results"));
   });
 }
 

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/names.h"
 #include "c_api/boundary.h"
 #include "c_api/results.h"
 
@@ -66,13 +67,14 @@ Optimizer optimizer_of(const lamina_optimizer* pointer) {
   return optimizer;
 }
 
-Loss loss_of(const char* name, const lamina_trainer_options* pointer) {
+std::optional<Loss> loss_of(const char* name, const lamina_trainer_options* pointer) {
   auto options = current_trainer_options(pointer);
   const auto take_weights = [&] {
     return list(take(options.class_weights), take(options.class_weight_count), "class weights") |
            std::ranges::to<std::vector>();
   };
-  Loss loss = parse_loss(text(name, "the loss"));
+  const bool own = normalized(text(name, "the loss")) == "own";
+  Loss loss = own ? MSE{} : parse_loss(name);
   if (std::holds_alternative<CrossEntropy>(loss)) {
     loss = CrossEntropy{take_weights(), take(options.label_smoothing)};
   } else if (std::holds_alternative<BCEWithLogits>(loss)) {
@@ -84,7 +86,7 @@ Loss loss_of(const char* name, const lamina_trainer_options* pointer) {
                 "class_weights", name);
   require_taken(options.label_smoothing != 0, "label_smoothing", name);
   require_taken(options.huber_delta != 0, "huber_delta", name);
-  return loss;
+  return own ? std::nullopt : std::optional(std::move(loss));
 }
 
 TrainerOptions trainer_options_of(const lamina_trainer_options* pointer) {

@@ -74,6 +74,18 @@ TEST(CBoundary, EveryPointerThatIsNeededIsChecked) {
   REFUSES_NULLS(lamina_trainer_set_learning_rate, {trainer.get(), 0.5});
   REFUSES_NULLS(lamina_trainer_evaluate, {trainer.get(), &data, &metrics});
   REFUSES_NULLS(lamina_trainer_device, {trainer.get(), &words});
+  Matrix room(4, 1);
+  const lamina_span outputs = c_span(room);
+  const lamina_span bias = {result.data(), 1, 1, 0, false};
+  const lamina_matrix new_bias = {result.data(), 1, 1, 0, false};
+  REFUSES_NULLS(lamina_trainer_forward, {trainer.get(), &data.features, &outputs});
+  REFUSES_NULLS(lamina_trainer_backward, {trainer.get(), &data.targets, nullptr}, {2});
+  REFUSES_NULLS(lamina_trainer_discard_gradients, {trainer.get()});
+  REFUSES_NULLS(lamina_trainer_accumulate, {trainer.get(), &data, 1.0, nullptr}, {3});
+  REFUSES_NULLS(lamina_trainer_update, {trainer.get()});
+  REFUSES_NULLS(lamina_trainer_predict, {trainer.get(), &data.features, &outputs});
+  REFUSES_NULLS(lamina_trainer_read_tensor, {trainer.get(), "0.bias", &bias});
+  REFUSES_NULLS(lamina_trainer_write_tensor, {trainer.get(), "0.bias", &new_bias});
   REFUSES_NULLS(lamina_predictor_create, {model.get(), nullptr, out_ptr(predictor)}, {1});
   REFUSES_NULLS(lamina_predict,
                 {predictor.get(), LAMINA_OUTPUTS, &data.features, result.data(), 4});

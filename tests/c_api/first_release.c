@@ -10,6 +10,7 @@
 
 KEEPS_SIZE(lamina_status, 4);
 KEEPS_SIZE(lamina_matrix, 40);
+KEEPS_SIZE(lamina_span, 40);
 KEEPS_SIZE(lamina_data, 120);
 KEEPS_SIZE(lamina_tensor, 40);
 KEEPS_SIZE(lamina_metrics, 32);

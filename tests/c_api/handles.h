@@ -55,6 +55,10 @@ inline lamina_matrix c_view(MatrixView view) {
   return {view.data, view.rows, view.cols, view.stride, view.memory == Memory::device};
 }
 
+inline lamina_span c_span(Matrix& matrix) {
+  return {matrix.data(), matrix.rows(), matrix.cols(), 0, false};
+}
+
 inline lamina_data c_view(const Dataset& data) {
   return {c_view(data.features), c_view(data.targets), c_view(data.weights)};
 }

@@ -183,6 +183,51 @@ TEST(CTraining, StepsByHand) {
   EXPECT_EQ(metrics.mse, 0.0625);
 }
 
+TEST(CTraining, FollowsALossOfTheCallersOwn) {
+  const auto model = c_model(1, "1");
+  const auto trainer = c_trainer(model, "own", lamina_sgd(0.25));
+  const Matrix three = {{3}};
+  const Matrix two = {{2}};
+  const lamina_matrix weight = c_view(three);
+  const lamina_matrix x = c_view(two);
+  ok(lamina_trainer_write_tensor(trainer.get(), "0.weight", &weight));
+  ok(lamina_trainer_write_tensor(trainer.get(), "0.bias", &weight));
+
+  Matrix written(1, 1);
+  const lamina_span result = c_span(written);
+  ok(lamina_trainer_forward(trainer.get(), &x, &result));
+  EXPECT_EQ(written(0, 0), 9);
+  ok(lamina_trainer_backward(trainer.get(), &x, &result));
+  EXPECT_EQ(written(0, 0), 6);
+  ok(lamina_trainer_update(trainer.get()));
+  ok(lamina_trainer_read_tensor(trainer.get(), "0.weight", &result));
+  EXPECT_EQ(written(0, 0), 2);
+  ok(lamina_trainer_predict(trainer.get(), &x, &result));
+  EXPECT_EQ(written(0, 0), 6.5);
+
+  const lamina_data batch = {x, x, {}};
+  EXPECT_THAT(lamina_trainer_step(trainer.get(), &batch), IsBadArgument("loss"));
+}
+
+TEST(CTraining, ABatchInPartsGivesTheSameStep) {
+  const Dataset rows = largest_feature(8, 4, 3);
+  const auto whole = c_model(4, "5,tanh,3");
+  const auto parted = c_model(4, "5,tanh,3");
+  const lamina_data batch = c_view(rows);
+  ok(lamina_trainer_step(c_trainer(whole, "cross_entropy").get(), &batch));
+
+  const auto trainer = c_trainer(parted, "cross_entropy");
+  ok(lamina_trainer_accumulate(trainer.get(), &batch, 1, nullptr));
+  ok(lamina_trainer_discard_gradients(trainer.get()));
+  for (const DataView& part : {rows.view().slice(0, 2), rows.view().slice(2, 6)}) {
+    const lamina_data data = {c_view(part.features), c_view(part.targets), {}};
+    ok(lamina_trainer_accumulate(trainer.get(), &data, static_cast<double>(part.rows()) / 8,
+                                 nullptr));
+  }
+  ok(lamina_trainer_update(trainer.get()));
+  EXPECT_THAT(values_of(parted), Near(values_of(whole), 1e-6f));
+}
+
 TEST(CTraining, ACallbackStopsAFitAndACheckpointResumesIt) {
   const TemporaryFolder folder;
   const std::string checkpoint = folder / "checkpoint";

@@ -24,5 +24,7 @@ extern lamina_model* model;
 extern lamina_trainer* trainer;
 extern lamina_predictor* predictor;
 extern lamina_data train, validation;
+extern lamina_span outputs;
+extern lamina_matrix gradient;
 
 #endif
