@@ -12,7 +12,7 @@ lamina_sources(lamina_core data array_values elements file_errors idx input_stre
                split)
 lamina_sources(lamina_core data/schema census column_reader encode fit infer matching)
 lamina_sources(lamina_core data/synthetic synthetic)
-lamina_sources(lamina_core data/table cells chunks dates layout row_splitter spelling table
+lamina_sources(lamina_core data/table cells chunks columns dates layout row_splitter spelling table
                table_builder text text_table)
 lamina_sources(lamina_core diagnosis activation_shape baseline design_rules diagnosis errors evidence
                inspect layer_rules loss_rules sample trend)
@@ -26,6 +26,7 @@ lamina_sources(lamina_core report answers confusion history html_report layers m
                studies summary)
 lamina_sources(lamina_core sweep cross_validation curves design entrant folds grid ranking samples
                scheduler sweep wave)
+lamina_sources(lamina_core sweep fit_samples)
 lamina_sources(lamina_core train candidate_fit checkpoint data_checks fit fit_all itinerary predictor
                recipe residents scores session settings side_by_side solo totals trainer)
 lamina_sources(lamina_core verify layer_checks random_fit step_checks trial verify)

@@ -27,7 +27,7 @@ lamina_sources(lamina_api_tests . graph/layers_test train/arithmetic_test train/
                train/large_test train/precision_test train/replay_test)
 lamina_sources(lamina_api_tests train checkpoint_test fit_all_test paths_test predictor_test
                scores_test)
-lamina_sources(lamina_api_tests data schema_test table_test)
+lamina_sources(lamina_api_tests data columns_test schema_test table_test)
 lamina_sources(lamina_api_tests cli resume_test)
 lamina_sources(lamina_api_tests sweep command_test curves_test grid_test sweep_test)
 lamina_sources(lamina_api_tests support allocations)

@@ -3,12 +3,14 @@
 // All of lamina. These headers need a C++20 compiler and nothing else.
 
 #include "lamina/benchmark.h"
+#include "lamina/columns.h"
 #include "lamina/curves.h"
 #include "lamina/data.h"
 #include "lamina/device.h"
 #include "lamina/diagnosis.h"
 #include "lamina/error.h"
 #include "lamina/fit_all.h"
+#include "lamina/fit_samples.h"
 #include "lamina/grid.h"
 #include "lamina/html_report.h"
 #include "lamina/layers.h"

@@ -4,12 +4,14 @@
 #include <utility>
 
 #include "data/array_values.h"
+#include "data/crowding.h"
 #include "data/file_errors.h"
 #include "data/idx.h"
 #include "data/input_stream.h"
 #include "data/npy.h"
 #include "data/table/table_state.h"
 #include "data/table/text_table.h"
+#include "lamina/columns.h"
 #include "lamina/data.h"
 #include "lamina/table.h"
 
@@ -85,9 +87,6 @@ auto column_ranges(Index rows, Index cols, RowAt row_at) {
   return ranges;
 }
 
-/// Whether float32 would leave this range fewer than about 4,000 steps.
-bool is_crowded(double least, double most) { return 2048 * (most - least) < std::abs(most); }
-
 /// Rounding may have made a column constant, so those count too.
 bool may_be_blurred(MatrixView values) {
   const auto [least, most] =
@@ -98,8 +97,7 @@ bool may_be_blurred(MatrixView values) {
 bool would_be_blurred(const Cells& cells) {
   const auto [least, most] =
       column_ranges(cells.rows(), cells.cols(), [&](Index row) { return cells.row(row); });
-  return !std::ranges::equal(
-      least, most, [](double low, double high) { return !(low < high && is_crowded(low, high)); });
+  return !std::ranges::equal(least, most, std::not_fn(would_blur));
 }
 
 Matrix narrowed(Cells cells) {
