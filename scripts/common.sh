@@ -54,6 +54,14 @@ python_tools() {
   echo "$PWD $*" >"$folder/installed"
 }
 
+# Installs what builds and tests the Python package, in .deps/python, where CMake looks first.
+install_python_packages() {
+  local packages
+  apt_install python3-dev
+  mapfile -t packages < <(grep -v '^#' python/requirements.txt)
+  python_tools .deps/python "${packages[@]}"
+}
+
 # Prints how many jobs to run at once: one for each core, and each 2 GB of free memory.
 job_count() {
   local bytes limit cores

@@ -14,7 +14,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -144,7 +144,7 @@ def write_data(folder: Path) -> None:
     np.save(folder / "x.npy", x)
     np.save(folder / "classes.npy", x[:, :3].argmax(1))
     np.save(folder / "amounts.npy", x[:, :2] * [10, 0.1] + [50, 0])
-    start = datetime(2020, 1, 1, tzinfo=timezone.utc)
+    start = datetime(2020, 1, 1, tzinfo=UTC)
     with (folder / "t.csv").open("w", newline="") as file:
         table = csv.writer(file)
         table.writerow(["a", "b", "stamp", "town", "flag", "when", "kind", "price", "offset"])

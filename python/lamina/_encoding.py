@@ -1,0 +1,112 @@
+"""Between the caller's values and a model's, through its schema if it has one."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._arrays import (
+    Array,
+    Floats,
+    Values,
+    blurred_columns,
+    floats,
+    is_on_gpu,
+    numbers,
+    rows_in_place,
+)
+from ._errors import ArgumentError
+from ._tables import table_of, warn_of
+
+#: The model's note that holds NumPy's letter for the kind of its labels.
+LABEL_KIND = "python.label_kind"
+
+
+def _typed(classes: list[str], kind: str | None) -> Array:
+    """With no kind on record, as from the command line, plain integers are integers."""
+    texts = np.array(classes)
+    if kind == "b":
+        return np.isin(texts, ["True", "1"])
+    if kind == "f":
+        return texts.astype(np.float64)
+    if kind in (None, "i", "u") and all(text.removeprefix("-").isdecimal() for text in classes):
+        whole = np.array([int(text) for text in classes])
+        return whole if (whole.astype(str) == texts).all() else texts
+    return texts
+
+
+class Encoding:
+    """It never changes, so threads may share it."""
+
+    def __init__(self, model: _core.Model) -> None:
+        self._schema = schema = model.schema()
+        self._label_kind = model.notes().get(LABEL_KIND)
+        self._classes = schema.classes() if schema else []
+        self._labels = _typed(self._classes, self._label_kind) if self._classes else None
+        self._means = np.array(schema.target_means() if schema else [])
+        # A model of a CSV file knows True and False as words.
+        categories = schema.categories() if schema else {}
+        self._wordy = {
+            name
+            for name, words in categories.items()
+            if {"true", "false"} & {*map(str.lower, words)}
+        }
+
+    @property
+    def has_schema(self) -> bool:
+        return self._schema is not None
+
+    @property
+    def shifts_outputs(self) -> bool:
+        return bool(self._means.any())
+
+    def features(self, x: Values, stream: int) -> object:
+        if self._schema is None:
+            return rows_in_place(x, "the features", stream)
+        encoded, remarks = self._schema.encode_features(table_of(x, "x", wordy=self._wordy))
+        warn_of(remarks)
+        return encoded
+
+    def data(self, x: Values, y: Values, weights: Values | None, stream: int) -> "_core.Data":
+        def rows(values: Values, what: str) -> object:
+            return floats(values, what) if self._schema else rows_in_place(values, what, stream)
+
+        if self._schema is not None and self._classes:
+            y = self._schema.encode_classes(table_of(y, "y", labels=True))
+        elif self.shifts_outputs:
+            y = numbers(y, "the targets")
+            y = y - self._means if y.shape[1] == len(self._means) else y  # Else it is refused.
+        row_weights = None if weights is None else rows(weights, "the weights")
+        return self.features(x, stream), rows(y, "the targets"), row_weights
+
+    def refuse_blurring(self, values: Values, what: str) -> None:
+        if self._schema or (is_on_gpu(values) and getattr(values, "itemsize", 4) <= 4):
+            return
+        if blurred := blurred_columns(numbers(values, what)):
+            raise ArgumentError(
+                f"column {blurred[0]} of {what} varies too little for float32; "
+                "Model.standardize centres it first"
+            )
+
+    def refuse_schema(self, wanted: str) -> None:
+        """For results that the library writes in terms of the encoded values."""
+        if self._schema is not None:
+            raise ArgumentError(f"a model with a schema, as of a frame, gives no {wanted}")
+
+    def refuse_shifted_outputs(self) -> None:
+        if self.shifts_outputs:
+            raise ArgumentError("this model's outputs are float64, so they cannot go into `out`")
+
+    def estimates(self, outputs: Floats) -> Array:
+        """In float64 if the schema holds the targets' means."""
+        return outputs + self._means if self.shifts_outputs else outputs
+
+    def labels(self, indices: Floats) -> Array:
+        if np.isnan(indices).any():
+            row = np.argwhere(np.isnan(indices))[0, 0]
+            raise ArgumentError(f"row {row} has no class, as its outputs are NaN; has it a gap?")
+        whole = indices.astype(np.int64)
+        if self._labels is not None:
+            return self._labels[whole]
+        types: dict[str | None, Any] = {"b": np.bool_, "f": np.float64}
+        return whole.astype(types.get(self._label_kind, np.int64), copy=False)

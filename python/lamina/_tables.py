@@ -1,0 +1,108 @@
+"""From data frames, and from arrays that need a schema, to the library's tables."""
+
+import warnings
+from collections.abc import Callable, Container, Iterable, Mapping
+from inspect import currentframe
+from pathlib import Path
+from types import FrameType
+
+import numpy as np
+
+from . import _core
+from ._arrays import Array, Values, as_rows, host_array, is_gap
+from ._errors import ArgumentError, DataWarning
+
+
+def is_frame(values: Values) -> bool:
+    """Whether it has named columns, as a frame of pandas, Polars or Arrow, or a dict, has."""
+    if isinstance(values, np.ndarray):
+        return values.dtype.names is not None
+    is_dict = isinstance(values, Mapping) and not hasattr(
+        values, "nnz"
+    )  # As a sparse matrix can be.
+    return is_dict or hasattr(values, "columns")
+
+
+def columns_of(values: Values, what: str) -> list[tuple[str, Values]]:
+    """Each column with its name. Names that are all integers are no names."""
+    if not is_frame(values):
+        name = getattr(values, "name", None)
+        array = as_rows(host_array(values), what)
+        if isinstance(name, str) and array.shape[1] == 1:
+            return [(name, values)]
+        return [("", column) for column in array.T]
+    if isinstance(values, np.ndarray):
+        pairs = [(name, values[name]) for name in values.dtype.names or ()]
+    elif hasattr(values, "items"):
+        pairs = list(values.items())
+    else:
+        pairs = [(name, values[name]) for name in getattr(values, "column_names", values.columns)]
+    is_unnamed = all(isinstance(name, int | np.integer) for name, _ in pairs)
+    return [("" if is_unnamed else str(name), column) for name, column in pairs]
+
+
+def is_categorical(column: Values) -> bool:
+    kind = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
+    return kind.startswith(("categor", "enum", "dictionary"))
+
+
+def _spell(value: object) -> str:
+    """A gap is empty, and 1.0 is spelt as 1 is."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return "" if is_gap(value) else str(value)
+
+
+def _spell_bools_as_numbers(value: object) -> str:
+    return _spell(int(value) if isinstance(value, bool | np.bool_) else value)
+
+
+def _coded(cells: Array, spell: Callable[[object], str]) -> tuple[Array, list[str]]:
+    """Each cell as a position among the column's texts."""
+    if cells.dtype.kind != "O":
+        distinct, positions = np.unique(cells, return_inverse=True)
+        return positions.astype(np.float64), [spell(value) for value in distinct]
+    texts: dict[str, int] = {}
+    found = (texts.setdefault(spell(cell), len(texts)) for cell in cells)
+    return np.fromiter(found, np.float64, len(cells)), list(texts)
+
+
+def _column(name: str, values: Values, *, labels: bool, wordy: bool) -> "_core.Column":
+    cells = host_array(values)
+    if cells.ndim != 1 or cells.dtype.kind == "c":
+        raise ArgumentError(f"the column {name!r} must have one real number, text or date a row")
+    if cells.dtype.kind == "m":
+        cells = cells / np.timedelta64(1, "s")
+    elif cells.dtype.kind == "M":
+        cells = cells.astype("datetime64[us]")
+    if labels or wordy or cells.dtype.kind not in "biuf":
+        return name, *_coded(cells, _spell if labels or wordy else _spell_bools_as_numbers), labels
+    return name, np.require(cells, np.float64, "A"), [], False
+
+
+def table_of(
+    values: Values, what: str, *, labels: bool = False, wordy: Container[str] = ()
+) -> _core.Table:
+    """`labels` are taken as spelt. The booleans in `wordy` columns are the words True and False."""
+    columns = [
+        _column(name, column, labels=labels, wordy=name in wordy)
+        for name, column in columns_of(values, what)
+    ]
+    return _core.Table.make(columns, len(columns[0][1]) if columns else 0, what)
+
+
+def warn_of(remarks: Iterable[str]) -> None:
+    """The warnings name the caller's line."""
+    for remark in remarks:
+        level, frame = 1, currentframe()
+        while frame is not None and _is_lamina(frame):
+            level, frame = level + 1, frame.f_back
+        warnings.warn(remark.removeprefix("warning: "), DataWarning, stacklevel=level)
+
+
+def _is_lamina(frame: FrameType) -> bool:
+    return Path(frame.f_code.co_filename).parent == Path(__file__).parent
