@@ -48,8 +48,9 @@ OpenExecutor open_gpu(const Device& device, std::string reason = {}) {
 
 OpenExecutor open_fastest(const Device& device, Precision precision, const Demand& demand) {
   if (demand.data.memory == Memory::device && !demand.data.empty()) {
-    return open_gpu(Device::cuda(cuda_backend().device_holding(demand.data.data), device.stream),
-                    "the data is on this GPU");
+    return open_gpu(
+        Device::cuda(cuda_backend().device_holding(demand.data.data, -1), device.stream),
+        "the data is on this GPU");
   }
   if (!cuda_may_be_present()) return open_cpu(device, "no GPU was found");
 
@@ -81,7 +82,7 @@ void require_reach(const Device& device, MatrixView data) {
   if (data.memory == Memory::host || data.empty()) return;
   require(device.kind == Device::Kind::cuda,
           "the data is in device memory, which device {} cannot read", to_string(device));
-  const int holder = cuda_backend().device_holding(data.data);
+  const int holder = cuda_backend().device_holding(data.data, device.index);
   require(holder == device.index, "the data is on cuda:{}, but the work is on cuda:{}", holder,
           device.index);
 }

@@ -1,6 +1,7 @@
 #include "backend/cuda_loader.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -47,6 +48,12 @@ bool cuda_may_be_present() {
 
 const CudaBackend& cuda_backend() {
   static const CudaBackend& backend = load();
+  static const pid_t owner = getpid();
+  if (getpid() != owner) {
+    fail(ErrorKind::device,
+         "no GPU can be used: this process was forked from one that had used CUDA, which does not "
+         "survive that; fork first, or start a new program");
+  }
   return backend;
 }
 

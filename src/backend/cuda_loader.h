@@ -15,15 +15,17 @@ namespace lamina {
 /// the caller's version and returns this, or null if its own version differs.
 struct CudaBackend {
   std::vector<DeviceInfo> (*devices)();
-  /// The GPU whose memory this is. Throws for any other address.
-  int (*device_holding)(const void* address);
+  /// The GPU whose memory this is. Throws for any other address. Asking may start a context on
+  /// `in_use` or, if that is negative, on the thread's current device.
+  int (*device_holding)(const void* address, int in_use);
   std::unique_ptr<Executor> (*make_executor)(int index, void* stream);
 };
 
 /// False where it is certain, and cheap to find, that there is no GPU to use.
 bool cuda_may_be_present();
 
-/// Throws an Error that says why, if the library cannot be had.
+/// Throws an Error that says why, if the library cannot be had, or if this process was forked from
+/// one that had used it.
 const CudaBackend& cuda_backend();
 
 }  // namespace lamina

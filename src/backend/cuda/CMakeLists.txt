@@ -1,5 +1,6 @@
 add_library(lamina_cuda_host OBJECT blas.cpp cuda_executor.cpp measure.cpp routine.cpp runtime.cpp steps.cpp
             resident/effort.cpp resident/floorplan.cpp resident/routine.cpp resident/timetable.cpp)
+target_sources(lamina_cuda_host PRIVATE borrowed_context.cpp)
 target_include_directories(lamina_cuda_host PRIVATE
                            $<TARGET_PROPERTY:lamina_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(lamina_cuda_host SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

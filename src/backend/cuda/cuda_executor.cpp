@@ -1,5 +1,6 @@
 // The executor for one GPU, and the entry point of liblamina_cuda.so.
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -171,8 +172,10 @@ std::unique_ptr<Executor> make_executor(int device, void* stream) {
   return std::make_unique<CudaExecutor>(properties, static_cast<cudaStream_t>(stream));
 }
 
-int device_holding(const void* address) {
+int device_holding(const void* address, int in_use) {
   device_count();
+  std::optional<OnDevice> on;
+  if (in_use >= 0) on.emplace(in_use);
   cudaPointerAttributes attributes = {};
   check(cudaPointerGetAttributes(&attributes, address), "look an address up");
   if (attributes.type != cudaMemoryTypeUnregistered) return attributes.device;

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "backend/cuda/borrowed_context.h"
+
 namespace lamina::cuda {
 
 OnDevice::OnDevice(int device) : OnDevice(device, std::nothrow) {
@@ -10,11 +12,17 @@ OnDevice::OnDevice(int device) : OnDevice(device, std::nothrow) {
 
 OnDevice::OnDevice(int device, std::nothrow_t) noexcept
     : device_(device), status_(cudaGetDevice(&previous_)) {
-  if (status_ == cudaSuccess) status_ = cudaSetDevice(device);
+  if (status_ != cudaSuccess || has_borrowed_context(device)) return;
+  borrows_ = previous_ != device && borrow_context(device);
+  if (!borrows_) status_ = cudaSetDevice(device);
 }
 
 OnDevice::~OnDevice() {
-  if (status_ == cudaSuccess && previous_ != device_) cudaSetDevice(previous_);
+  if (borrows_) {
+    return_context();
+  } else if (status_ == cudaSuccess && previous_ != device_) {
+    cudaSetDevice(previous_);
+  }
 }
 
 int current_device() {

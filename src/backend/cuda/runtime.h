@@ -28,6 +28,7 @@ class OnDevice {
  private:
   int device_;
   int previous_ = 0;
+  bool borrows_ = false;  // Whether the context is a borrowed one; see borrowed_context.h.
   cudaError_t status_;
 };
 
