@@ -1,8 +1,8 @@
 # Everything in liblamina.so, as objects that the tests and benchmarks can also reach into.
 add_library(lamina_core OBJECT)
 lamina_sources(lamina_core backend backends cuda_loader device_names engine)
-lamina_sources(lamina_core backend/cpu barrier cpu_executor fused onednn product resident_routine
-               small_batches stretch team)
+lamina_sources(lamina_core backend/cpu barrier cpu_executor fused onednn product quota
+               resident_routine small_batches stretch team)
 lamina_sources(lamina_core backend/cpu/tiles blueprint network)
 lamina_sources(lamina_core backend/planned device_state feeder lodging planned_engine pool results
                routes)

@@ -6,6 +6,9 @@
 
 #include <vector>
 
+#include "backend/cpu/quota.h"
+#include "support/temporary_folder.h"
+
 namespace lamina::cpu {
 namespace {
 
@@ -49,6 +52,33 @@ TEST(Team, WorksInAChildThatWasForkedAfterUse) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+/// The quota on a machine that has these files.
+Index quota_with(std::initializer_list<std::pair<const char*, const char*>> files) {
+  const testing::TemporaryFolder root;
+  for (const auto& [name, text] : files) {
+    std::filesystem::create_directories((root / name).parent_path());
+    testing::write_file(root / name, text);
+  }
+  return cpu_quota(root.path());
+}
+
+TEST(Team, TheQuotaIsTheTightestOfTheGroupsThatHoldTheProcess) {
+  EXPECT_EQ(quota_with({}), 0);
+  EXPECT_EQ(quota_with({{"sys/fs/cgroup/cpu.max", "max 100000\n"}}), 0);
+  EXPECT_EQ(quota_with({{"sys/fs/cgroup/cpu.max", "200000 100000\n"}}), 2);
+  EXPECT_EQ(quota_with({{"sys/fs/cgroup/cpu.max", "50000 100000\n"}}), 1);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/a/b\n"},
+                        {"sys/fs/cgroup/a/cpu.max", "200000 100000\n"},
+                        {"sys/fs/cgroup/a/b/cpu.max", "800000 100000\n"},
+                        {"sys/fs/cgroup/c/cpu.max", "100000 100000\n"}}),
+            2);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "5:cpuset:/b\n4:cpu,cpuacct:/a\n0::/\n"},
+                        {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n"},
+                        {"sys/fs/cgroup/cpu/a/cpu.cfs_quota_us", "300000\n"},
+                        {"sys/fs/cgroup/cpu/a/cpu.cfs_period_us", "100000\n"}}),
+            3);
 }
 
 }  // namespace

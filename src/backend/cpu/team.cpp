@@ -4,29 +4,18 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <system_error>
 #include <thread>
 #include <vector>
 
 #include "backend/cpu/denormals.h"
+#include "backend/cpu/quota.h"
 #include "base/fail.h"
 
 namespace lamina::cpu {
 namespace {
 
 constexpr int most_threads = 1024;
-
-/// The control group's CPU quota in whole CPUs, under either version of cgroups; 0 for none.
-Index cpu_quota() {
-  Index quota = 0;
-  Index period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? std::max<Index>(quota / period, 1) : 0;
-}
 
 /// Keeps oneDNN, which a worker calls on its own share, from starting threads of its own.
 class NoInnerThreads {
