@@ -18,4 +18,12 @@ add_executable(example_rings rings.c)
 target_link_libraries(example_rings PRIVATE lamina::lamina m)
 add_test(NAME example.rings COMMAND example_rings)
 
+if(LAMINA_CUDA)
+  add_executable(example_own_kernels own_kernels.cu)
+  target_link_libraries(example_own_kernels PRIVATE lamina::lamina)
+  add_test(NAME example.own_kernels
+           COMMAND ${LAMINA_GPU_TEST_LAUNCHER} $<TARGET_FILE:example_own_kernels>)
+  set_tests_properties(example.own_kernels PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
 add_subdirectory(tutorials)

@@ -90,3 +90,5 @@ if(LAMINA_CUDA)
   set_property(TEST emulated.unit emulated.api emulated.self PROPERTY ENVIRONMENT_MODIFICATION
                LD_LIBRARY_PATH=path_list_prepend:${emulated_folder})
 endif()
+
+add_subdirectory(guest)

@@ -87,7 +87,7 @@ struct FitOptions {
 /// its model are for one thread at a time.
 ///
 /// On a GPU, a call whose views and spans are all in device memory only queues work on the stream,
-/// unless it returns a result or is the first of its kind with that many rows.
+/// unless it returns a result or must first be planned for that many rows.
 class LAMINA_API Trainer {
  public:
   Trainer(Model& model, Loss loss, Optimizer optimizer, TrainerOptions options = {});

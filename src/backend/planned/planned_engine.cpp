@@ -125,7 +125,7 @@ void PlannedEngine::make_room(std::initializer_list<Request> requests) {
   if (bytes > 0 && programs_.size() >= most_programs) programs_.clear();
   Room& room = room_for(*requests.begin());
   if (bytes <= room.bytes) return;
-  programs_.clear();
+  std::erase_if(programs_, [&](const auto& entry) { return &room_for(entry.first) == &room; });
   room = {};
   room.memory = executor_->allocate(bytes);
   room.bytes = bytes;
