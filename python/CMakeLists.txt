@@ -37,6 +37,12 @@ if(SKBUILD)
   set_target_properties(lamina_python PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS lamina_python lamina LIBRARY DESTINATION lamina COMPONENT python NAMELINK_SKIP)
   if(LAMINA_CUDA)
+    # PyTorch brings NVIDIA's libraries as packages. Where they are installed, they come before the
+    # toolkit's, so that a process holds one release of cuBLAS whichever is imported first.
+    set(folders cu${CUDAToolkit_VERSION_MAJOR} cublas cuda_runtime curand)
+    list(TRANSFORM folders REPLACE ".+" "$ORIGIN/../nvidia/\\0/lib")
+    get_target_property(toolkit lamina_cuda INSTALL_RPATH)
+    set_property(TARGET lamina_cuda PROPERTY INSTALL_RPATH ${folders} ${toolkit})
     install(TARGETS lamina_cuda LIBRARY DESTINATION lamina COMPONENT python)
   endif()
   return()
