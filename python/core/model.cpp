@@ -44,9 +44,10 @@ void set_tensors(Model& model, const std::map<std::string, Values>& tensors) {
   for (const auto& [name, values] : tensors) {
     const std::vector<Index> shape = model.tensor(name).shape;
     if (std::ranges::equal(shape, std::span(values.shape_ptr(), values.ndim()))) continue;
-    std::string sizes;
-    for (const Index size : shape) sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
-    throw Error(ErrorKind::invalid_argument, "tensor " + name + " must have shape (" + sizes + ")");
+    std::string message = "tensor " + name + " must have shape (";
+    for (const Index size : shape)
+      message.append(message.ends_with('(') ? "" : ", ").append(std::to_string(size));
+    throw Error(ErrorKind::invalid_argument, message + ")");
   }
   for (const auto& [name, values] : tensors) model.set_tensor(name, {values.data(), values.size()});
 }
@@ -60,6 +61,7 @@ void standardize_arrays(Model& model, const Rows& features, const std::optional<
 void standardize_tables(Model& model, const Table& features, const std::optional<Table>& targets) {
   const auto columns_of = [](Index count, const std::vector<std::string>& names) {
     std::vector<Column> columns;
+    columns.reserve(count);
     for (Index col = 0; col < count; ++col)
       columns.push_back({.name = names.empty() ? "" : names[col], .position = col});
     return columns;

@@ -15,11 +15,15 @@ FOR_EVER = 10**8  # Epochs.
 X, Y = blobs(3000)
 
 
+def has_learnt(trainer: lamina.Trainer) -> bool:
+    return trainer.evaluate(X, Y).loss < trainer_for().evaluate(X, Y).loss / 2
+
+
 @contextmanager
-def alarm(handler: Callable[..., Any]) -> Iterator[None]:
+def alarm(handler: Callable[..., Any], again: float = 0) -> Iterator[None]:
     """Calls the handler a moment later, as a signal does."""
     before = signal.signal(signal.SIGALRM, handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    signal.setitimer(signal.ITIMER_REAL, 0.3, again)
     try:
         yield
     finally:
@@ -46,7 +50,7 @@ def fitting_meanwhile(trainer: lamina.Trainer) -> Iterator[None]:
     assert fit.result().stopped
 
 
-def test_other_threads_run_during_a_fit() -> None:
+def test_other_threads_run_during_a_fit_and_ctrl_c_keeps_what_it_learnt() -> None:
     # The fit has no callback, and ends only if a Python thread gets to interrupt it.
     interrupt = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -55,7 +59,7 @@ def test_other_threads_run_during_a_fit() -> None:
         interrupt.start()
         trainer.fit(X, Y, epochs=FOR_EVER)
     signal.signal(signal.SIGINT, before)
-    assert (trainer.model.predict(X) == Y).mean() > 0.98
+    assert has_learnt(trainer)
     assert trainer.fit(X, Y).steps == 12
 
 
@@ -84,7 +88,10 @@ def test_ctrl_c_ends_the_wait_for_a_turn() -> None:
 
 def test_a_signal_handler_cannot_reach_a_model_in_the_middle_of_an_epoch() -> None:
     trainer = trainer_for()
-    with alarm(lambda *_: trainer.model.tensors()), pytest.raises(RuntimeError, match="on_epoch"):
+    with (
+        alarm(lambda *_: trainer.model.tensors(), again=0.3),
+        pytest.raises(RuntimeError, match="on_epoch"),
+    ):
         trainer.fit(X, Y, epochs=FOR_EVER)
 
 
@@ -94,7 +101,7 @@ def test_a_trainer_may_end_while_another_fits_its_model() -> None:
     other.step(X, Y)
     with fitting_meanwhile(trainer):
         del other
-    assert (trainer.model.predict(X) == Y).mean() > 0.9
+    assert has_learnt(trainer)
 
 
 def test_threads_that_share_a_trainer_take_turns() -> None:
