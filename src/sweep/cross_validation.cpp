@@ -37,6 +37,12 @@ Placement place(const Conditions& conditions, const Demand& demand) {
   return open_executor(conditions.device, conditions.precision, demand).placement;
 }
 
+Index mean_kept_epoch(std::span<const FoldScores> fits) {
+  Index sum = 0;
+  for (const FoldScores& fit : fits) sum += fit.kept_epoch;
+  return sum / std::max<Index>(std::ssize(fits), 1);
+}
+
 }  // namespace
 
 CrossValidation::CrossValidation(const Samples& samples, const Design& design,
@@ -139,7 +145,11 @@ Criterion CrossValidation::settle_criterion() const {
   const Loss& first = entrants_.front().loss;
   const Criterion asked = options_.criterion;
   if (asked == automatic && losses_.size() > 1) return classifies(first) ? log_loss : mse;
-  if (asked == automatic || asked == loss) return loss;
+  if (asked == automatic || asked == loss) {
+    require(losses_.size() <= 1, "the variants have different losses, so compare them by {}",
+            classifies(first) ? "log_loss or accuracy" : "mse");
+    return loss;
+  }
   require(classifies(first) == (asked != mse), "models trained with {} have no {} to compare",
           name(first), name(asked));
   return asked;
@@ -174,12 +184,33 @@ std::vector<Evaluation> CrossValidation::run(Study& study) {
 Winner CrossValidation::refit(const Evaluation& evaluation) const {
   Entrant entrant = entrants_[evaluation.position];
   entrant.evaluation.variant = evaluation.variant;
+  Winner winner = fit_all_rows(entrant, std::nullopt);
+  // The few rows that it stops by can favour an early epoch by chance, and that model would be far
+  // worse than the ones that were ranked.
+  const Index usual = mean_kept_epoch(evaluation.fits);
+  if (winner.stopping && !winner.history.stopped && 2 * winner.history.kept_epoch < usual)
+    winner = fit_all_rows(entrant, usual);
+  if (options_.test) {
+    const Predictor predictor(winner.model, {winner.placement.device, winner.placement.precision});
+    winner.test = predictor.evaluate(options_.test->encoded_for(winner.model, entrant.loss));
+  }
+  return winner;
+}
+
+Winner CrossValidation::fit_all_rows(const Entrant& entrant, std::optional<Index> epochs) const {
   const Conditions& conditions = entrant.conditions;
   RowSplit all = {std::vector<Index>(samples_.rows()), {}};
   std::ranges::iota(all.train, 0);
-  FoldData data = entrant.prepare(folds_, std::move(all));
+  // The design must hear of the same final rows as before, so only a copy gives up its share.
+  Entrant preparer = entrant;
+  if (epochs) preparer.stopping_share = 0;
+  FoldData data = preparer.prepare(folds_, std::move(all));
   Candidate candidate = entrant.candidate(design_, data, conditions.seed);
   candidate.fit.should_stop = options_.should_stop;
+  if (epochs) {
+    candidate.fit.epochs = *epochs;
+    candidate.fit.patience = 0;
+  }
 
   History history;
   Placement placement;
@@ -193,11 +224,8 @@ Winner CrossValidation::refit(const Evaluation& evaluation) const {
   const Predictor predictor(candidate.model, {placement.device, placement.precision});
   if (!std::isfinite(predictor.evaluate(data.train).loss))
     fail(ErrorKind::diverged, "training diverged in the last step");
-  std::optional<Metrics> test;
-  if (options_.test)
-    test = predictor.evaluate(options_.test->encoded_for(candidate.model, candidate.loss));
-  return {std::move(candidate.model), std::move(history),       std::move(placement),
-          std::move(data.train),      std::move(data.stopping), test};
+  return {std::move(candidate.model), std::move(history), std::move(placement),
+          std::move(data.train), std::move(data.stopping)};
 }
 
 }  // namespace lamina

@@ -49,6 +49,8 @@ class CrossValidation {
   Demand check(const Entrant& entrant, Candidate& probe);
   void check_samples(const Entrant& entrant, const Job& job);
   [[nodiscard]] Criterion settle_criterion() const;
+  /// With `epochs`, it runs for that many, and sets no rows aside to stop by.
+  [[nodiscard]] Winner fit_all_rows(const Entrant& entrant, std::optional<Index> epochs) const;
 
   Stopwatch watch_;
   const Samples& samples_;

@@ -120,7 +120,8 @@ TEST(Sweep, EncodesEachFoldByItsOwnCategories) {
   EXPECT_EQ(result.ranking[0].fits.size(), 5);
   ASSERT_TRUE(result.winner);
   EXPECT_EQ(result.winner->model.schema()->features[0].categories.size(), 4);
-  EXPECT_EQ(result.winner->train.features.rows() + result.winner->stopping->features.rows(), 33);
+  const Dataset stopping = result.winner->stopping.value_or(Dataset());
+  EXPECT_EQ(result.winner->train.features.rows() + stopping.features.rows(), 33);
 }
 
 TEST(Sweep, GivesEveryFoldAllTheClassesThoughOneHasASingleRow) {
@@ -175,6 +176,27 @@ TEST(Sweep, PassesOverAWinnerThatDivergesOnAllTheRows) {
   EXPECT_EQ(to_string(result.winner->model.layers()), "2,tanh,1");
 }
 
+TEST(Sweep, TrainsAWinnerAgainThatStoppedFarSoonerThanItsFolds) {
+  Index final_rows = 0;
+  const Design design = [&](const FitContext& fit) {
+    Candidate candidate = by_layers(MSE{}, {.epochs = 40, .patience = 40})(fit);
+    // With a tenth of the rows set aside, it learns nothing, and keeps its first epoch.
+    if (fit.rows == 108) candidate.optimizer = SGD{0};
+    final_rows = fit.final_rows;
+    return candidate;
+  };
+  const Dataset test = saddle(60, 2);
+  const SweepResult result =
+      sweep(saddle(120), {{"layers", "16,tanh,out"}}, design, {.test = test});
+  Index kept = 0;
+  for (const FoldScores& fit : result.ranking[0].fits) kept += fit.kept_epoch;
+  const Winner& winner = *result.winner;
+  EXPECT_EQ(winner.history.kept_epoch, kept / 5);
+  EXPECT_EQ(winner.train.features.rows(), 120);
+  EXPECT_EQ(final_rows, 108);  // By which a design may have chosen its layers.
+  EXPECT_LT(winner.test->loss, 2 * result.ranking[0].validation.mean.loss);
+}
+
 TEST(Sweep, ComparesDifferentLossesByOneMeasure) {
   const Design by_delta = [](const FitContext& fit) {
     // The worse answer has the smaller loss of its own.
@@ -186,6 +208,9 @@ TEST(Sweep, ComparesDifferentLossesByOneMeasure) {
   EXPECT_EQ(values.criterion, Criterion::mse);
   EXPECT_THAT(values_of(values.ranking, "delta"), ElementsAre("1", "0.01"));
   EXPECT_EQ(values.ranking[1].validation.score.mean, 4);
+  EXPECT_THAT(
+      [&] { sweep(zeros, {{"delta", "{0.01|1}"}}, by_delta, {.criterion = Criterion::loss}); },
+      FailsWith(ErrorKind::invalid_argument, "different losses"));
 
   const Design smoothed = [](const FitContext& fit) {
     const auto smoothing = static_cast<float>(fit.variant.number("smoothing"));
