@@ -44,7 +44,12 @@ std::string overview(const Evidence& evidence) {
   if (evidence.train.constant == 0) return "Every training row has the same target.";
   const Losses& train = evidence.train;
   std::string text;
-  if (const auto& held = evidence.validation) {
+  if (const auto& held = evidence.validation; held && evidence.folds_train_loss) {
+    text = fmt::format(
+        "The winner's training loss is {}, and its fits in the sweep had {} on the rows held out, "
+        "where {} would give about {}.",
+        figure(train.model), figure(held->model), evidence.baseline, figure(train.constant));
+  } else if (held) {
     text = fmt::format(
         "The loss is {} on the training rows and {} on the validation rows, where {} would give {} "
         "and {}.",
@@ -56,6 +61,8 @@ std::string overview(const Evidence& evidence) {
         "cannot be seen.",
         figure(train.model), evidence.baseline, figure(train.constant));
   }
+  if (has_doubtful_gap(evidence))
+    text += " That gap is wide, but there are too few rows to tell overfitting from chance.";
   if (evidence.epochs < 2) text += " It takes two epochs to see whether training has converged.";
   if (evidence.layers.empty()) text += " The model is large, so its layers were not inspected.";
   return text;

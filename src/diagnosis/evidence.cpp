@@ -57,12 +57,22 @@ Evidence gather(const SweepResult& result, DiagnosisOptions options) {
   const Index scored = result.folds > 1 ? all : all - best.rows;
   if (!options.validation && scored == 0 && winner.stopping) options.validation = *winner.stopping;
   Evidence evidence = gather(winner.model, winner.history, winner.train, options);
+  Trend& trend = evidence.trend;
+  trend.overrun.reset();  // It is of the rows that the winner stopped by.
+  // A winner with no such rows has ended where the folds did best.
+  if (!winner.stopping && trend.train)
+    trend.went_back =
+        2 * std::ranges::count_if(best.fits,
+                                  [](const FoldScores& fit) {
+                                    return Trend::goes_back(fit.kept_epoch, fit.epochs);
+                                  }) >
+        std::ssize(best.fits);
   if (options.validation || scored == 0) return evidence;
 
   const double loss = best.validation.mean.loss;
   evidence.validation = {loss, evidence.train.constant};
   evidence.validation_rows = scored;
-  evidence.is_from_folds = true;
+  evidence.folds_train_loss = best.train.mean.loss;
   evidence.validation_error =
       std::max(evidence.train_error * std::sqrt(static_cast<double>(trained) / scored),
                best.validation.deviation.loss / std::sqrt(result.folds) / loss);

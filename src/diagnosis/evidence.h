@@ -23,7 +23,8 @@ struct Evidence {
   Losses train = {};
   std::optional<Losses> validation = {};
   Index validation_rows = 0;
-  bool is_from_folds = false;  ///< Whether the validation loss is the mean of a sweep's fits.
+  /// Where the validation loss is the mean of a sweep's fits: their mean training loss.
+  std::optional<double> folds_train_loss = {};
   // Standard errors, each as a share of its loss.
   double train_error = 0;
   double validation_error = 0;

@@ -18,6 +18,15 @@ bool misses_pattern(const Evidence& evidence) {
 
 bool is_falling(const Ending& ending) { return ending.fall() > ending.noise; }
 
+bool was_learning_fast(const Evidence& evidence) {
+  const Trend& trend = evidence.trend;
+  const auto falls_fast = [&](const Ending& ending) {
+    return ending.fall() >= 0.015 * evidence.train.constant && ending.fall() >= 0.02 * ending.last;
+  };
+  return trend.train && !trend.went_back && is_falling(*trend.train) && falls_fast(*trend.train) &&
+         (!trend.validation || falls_fast(*trend.validation));
+}
+
 /// Whether as many epochs again would take up the missed pattern, if the fall goes on slowing as
 /// it has.
 bool would_catch_up(const Evidence& evidence) {
@@ -46,9 +55,14 @@ bool was_cut_short(const Evidence& evidence) {
          ending->fall() >= 0.9 * (ending->earlier - ending->before);
 }
 
+/// A sweep's winner has no validation loss of its own, so the folds' models give both.
+Gap gap_of(const Evidence& evidence) {
+  return {evidence.folds_train_loss.value_or(evidence.train.model), evidence.validation->model};
+}
+
 /// Validation rows may simply hold wilder targets, which the baseline would show too.
 bool does_worse_on_new_rows(const Evidence& evidence) {
-  const Losses& train = evidence.train;
+  const Losses train = {gap_of(evidence).train, evidence.train.constant};
   const Losses& held = *evidence.validation;
   return train.skill() >= no_skill && held.model >= 1.3 * train.model &&
          1 - held.skill() >= 1.3 * (1 - train.skill());
@@ -62,27 +76,57 @@ bool has_relapsed(const Evidence& evidence) {
          relapse->train_kept < relapse->train_at_best;
 }
 
-bool drops(const Layer& layer) {
-  const auto* dropout = std::get_if<Dropout>(&layer);
-  return dropout != nullptr && dropout->rate > 0;
+bool has_dropout(const Model& model) {
+  return std::ranges::any_of(model.layers(), [](const Layer& layer) {
+    const auto* dropout = std::get_if<Dropout>(&layer);
+    return dropout != nullptr && dropout->rate > 0;
+  });
 }
 
 /// As a share of the baseline.
 double least_gap(const Evidence& evidence) {
   // A network with dropout is larger than its data needs on purpose, and keeps a gap at its best.
-  if (std::ranges::any_of(evidence.model.layers(), drops)) return 0.35;
-  // The folds' models had fewer rows than the winner, and other seeds.
-  return evidence.is_from_folds ? 0.15 : 0.075;
+  if (has_dropout(evidence.model)) return 0.35;
+  // The folds' models had fewer rows than the winner.
+  return evidence.folds_train_loss ? 0.15 : 0.075;
+}
+
+bool is_wide(const Evidence& evidence, Gap gap) {
+  return does_worse_on_new_rows(evidence) && gap.validation >= 1.5 * gap.train &&
+         gap.validation - gap.train >= least_gap(evidence) * evidence.validation->constant;
+}
+
+bool is_beyond_chance(const Evidence& evidence, Gap gap) {
+  // A few rows also understate their own spread.
+  const double errors = 2 + 80 / static_cast<double>(evidence.validation_rows);
+  return std::log(gap.validation / gap.train) >=
+         errors * std::hypot(evidence.train_error, evidence.validation_error);
 }
 
 bool has_wide_gap(const Evidence& evidence) {
-  const Losses& held = *evidence.validation;
-  const double ratio = held.model / evidence.train.model;
-  // A few rows also understate their own spread.
-  const double errors = 2 + 80 / static_cast<double>(evidence.validation_rows);
-  return does_worse_on_new_rows(evidence) && ratio >= 1.5 &&
-         held.model - evidence.train.model >= least_gap(evidence) * held.constant &&
-         std::log(ratio) >= errors * std::hypot(evidence.train_error, evidence.validation_error);
+  return is_wide(evidence, gap_of(evidence)) && is_beyond_chance(evidence, gap_of(evidence));
+}
+
+/// Whether early stopping left a gap, and the epochs that it threw away show that it is no chance.
+bool went_on_to_overfit(const Evidence& evidence) {
+  const auto& end = evidence.trend.overrun;
+  const Gap kept = gap_of(evidence);
+  return end && !has_dropout(evidence.model) && end->validation > kept.validation &&
+         kept.validation - kept.train >= 0.05 * evidence.validation->constant &&
+         is_wide(evidence, *end) && is_beyond_chance(evidence, *end);
+}
+
+std::string describe_gap(const Evidence& evidence) {
+  const auto [train, validation] = gap_of(evidence);
+  if (evidence.folds_train_loss) {
+    return fmt::format(
+        "In the sweep, its fits had a loss of {} on their training rows, but {} on the rows held "
+        "out.",
+        figure(train), figure(validation));
+  }
+  return fmt::format("Its loss is {} on {}, but {} on {}.", figure(train),
+                     counted(evidence.rows.rows(), "training row"), figure(validation),
+                     counted(evidence.validation_rows, "validation row"));
 }
 
 /// What the history says of a fit that fell short, as the first thing to try.
@@ -102,6 +146,10 @@ bool has_stalled(const Evidence& evidence) { return evidence.train.skill() < no_
 
 bool fits_poorly(const Evidence& evidence) {
   return has_stalled(evidence) || misses_pattern(evidence);
+}
+
+bool has_doubtful_gap(const Evidence& evidence) {
+  return evidence.validation && is_wide(evidence, gap_of(evidence)) && !overfitting(evidence);
 }
 
 Verdict diverged(const Evidence& evidence) {
@@ -135,7 +183,7 @@ Verdict no_better_than_mean(const Evidence& evidence) {
 }
 
 Verdict not_converged(const Evidence& evidence) {
-  const auto& [train, validation, relapse, went_back] = evidence.trend;
+  const auto& train = evidence.trend.train;
   if (was_cut_short(evidence)) {
     return Finding{Problem::not_converged,
                    "The model has not converged yet: early stopping ended it too soon.",
@@ -145,14 +193,10 @@ Verdict not_converged(const Evidence& evidence) {
                                figure(train->before, 5), figure(train->last, 5)),
                    "Raise the patience or set it to 0, or raise the learning rate."};
   }
-  if (!train || went_back || !is_falling(*train)) return {};
-  const auto falls_fast = [&](const Ending& ending) {
-    return ending.fall() >= 0.015 * evidence.train.constant && ending.fall() >= 0.02 * ending.last;
-  };
-  const bool fast = falls_fast(*train) && (!validation || falls_fast(*validation));
+  if (!train || evidence.trend.went_back || !is_falling(*train)) return {};
   const bool promising = (misses_pattern(evidence) && would_catch_up(evidence)) ||
                          (fits_poorly(evidence) && is_gathering_pace(*train));
-  if (!fast && !promising) return {};
+  if (!was_learning_fast(evidence) && !promising) return {};
   return Finding{
       Problem::not_converged, "The model has not converged yet: it was still learning at the end.",
       fmt::format("Over the last {}, the training loss fell from {} to {}{}.",
@@ -166,7 +210,9 @@ Verdict not_converged(const Evidence& evidence) {
 }
 
 Verdict underfitting(const Evidence& evidence) {
-  if (!misses_pattern(evidence) || would_catch_up(evidence) || was_cut_short(evidence)) return {};
+  if (!misses_pattern(evidence) || would_catch_up(evidence) || was_cut_short(evidence) ||
+      was_learning_fast(evidence))
+    return {};
   return Finding{
       Problem::underfitting, "The model underfits: it misses a pattern in its own training rows.",
       fmt::format("Its training loss is {}, against {} for {}. What is left is not noise: {} of a "
@@ -181,15 +227,20 @@ Verdict underfitting(const Evidence& evidence) {
 Verdict overfitting(const Evidence& evidence) {
   if (!evidence.validation) return {};
   const bool relapsed = has_relapsed(evidence);
-  if (!relapsed && !has_wide_gap(evidence)) return {};
+  const bool went_on = went_on_to_overfit(evidence);
+  if (!relapsed && !went_on && !has_wide_gap(evidence)) return {};
   Finding finding = {
       Problem::overfitting,
       "The model overfits: it does much better on its training rows than on new ones.",
-      fmt::format("Its loss is {} on {}, but {} on {}.", figure(evidence.train.model),
-                  counted(evidence.rows.rows(), "training row"), figure(evidence.validation->model),
-                  counted(evidence.validation_rows, "validation row")),
+      describe_gap(evidence),
       "Train on more rows if you can. Otherwise add weight decay or dropout, or use a smaller "
       "network."};
+  if (const auto& end = evidence.trend.overrun; end && went_on) {
+    finding.evidence +=
+        fmt::format(" Early stopping kept epoch {}; by epoch {}, the two had parted to {} and {}.",
+                    grouped(evidence.kept_epoch), grouped(evidence.epochs), figure(end->train),
+                    figure(end->validation));
+  }
   if (!relapsed) return finding;
   const Relapse& relapse = *evidence.trend.relapse;
   finding.evidence += fmt::format(" The validation loss was down to {} near epoch {}, and rose.",

@@ -20,6 +20,8 @@ Verdict overfitting(const Evidence& evidence);
 bool has_stalled(const Evidence& evidence);
 /// That, or whether it has missed a clear pattern in them.
 bool fits_poorly(const Evidence& evidence);
+/// Whether it would overfit, but for having too few rows to rule out chance.
+bool has_doubtful_gap(const Evidence& evidence);
 
 // On the list of layers.
 Verdict bounded_output(const Evidence& evidence);

@@ -74,9 +74,11 @@ Trend Trend::of(const History& history) {
   Trend trend;
   if (validates)
     trend.relapse = diagnostics::relapse(Curve(train).first(kept), Curve(validation).first(kept));
-  trend.went_back = epochs - kept > epochs / 10;
+  trend.went_back = goes_back(kept, epochs);
   trend.train = ending(train);
   if (validates) trend.validation = ending(validation);
+  if (trend.validation && trend.went_back)
+    trend.overrun = Gap{ending(train).last, trend.validation->last};
   return trend;
 }
 

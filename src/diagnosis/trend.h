@@ -28,6 +28,12 @@ struct Relapse {
   double train_kept = 0;
 };
 
+/// A training loss, and the validation loss of the same weights.
+struct Gap {
+  double train = 0;
+  double validation = 0;
+};
+
 struct Trend {
   // Absent with under two epochs.
   std::optional<Ending> train;
@@ -35,7 +41,10 @@ struct Trend {
   std::optional<Relapse> relapse;
   /// Whether early stopping kept weights from before the last tenth.
   bool went_back = false;
+  /// If so, where the losses stood at the end.
+  std::optional<Gap> overrun;
 
+  static bool goes_back(Index kept, Index epochs) { return epochs - kept > epochs / 10; }
   static Trend of(const History& history);
 };
 

@@ -151,6 +151,31 @@ TEST(Diagnosis, FindsThatAHundredRowsAreOverfitted) {
   EXPECT_EQ(count_with(all, underfitting), 0);
 }
 
+TEST(Diagnosis, FindsOverfittingThatEarlyStoppingCutShort) {
+  const Labelled table = {read_table("examples/data/himmelblau.csv"), {"y"}};
+  auto rows = std::views::iota(Index{0}, Index{100}) | std::ranges::to<std::vector>();
+  rows.append_range(std::views::iota(Index{600}, Index{800}));
+  Patient patient = on_himmelblau(0, 100, "6,sigmoid,2,sigmoid,1", 100'000);
+  patient.data = infer_schema(table).encode(table, rows);
+  patient.fit.patience = 10'000;
+  patient.scales = true;
+  EXPECT_GE(count_with(examine(std::vector(9, patient)), overfitting), 8);
+}
+
+TEST(Diagnosis, SaysWhenAWideGapMayBeChance) {
+  const Dataset data = {noise(50, 2), noise(50, 1, 2)};
+  const auto judge = [&](Index validation_rows) {
+    return diagnose(sequential(2, {Linear{1}}), {}, data,
+                    {.validation = data.view().slice(0, validation_rows),
+                     .train_loss = 0.02,
+                     .validation_loss = 0.2,
+                     .inspect = {MSE{}}});
+  };
+  EXPECT_THAT(judge(4).overview, HasSubstr("too few rows"));
+  EXPECT_EQ(judge(4).find(overfitting), nullptr);
+  EXPECT_NE(judge(50).find(overfitting), nullptr);
+}
+
 TEST(Diagnosis, FindsThatFourSigmoidLayersLoseTheGradient) {
   const auto all = examine(
       [](auto seed) { return on_saddle(seed, "4,sigmoid,4,sigmoid,4,sigmoid,4,sigmoid,1", 50); });
@@ -202,6 +227,14 @@ TEST(Diagnosis, TellsAnUnfinishedRunFromASmallNetwork) {
   const auto all = examine([](auto seed) { return on_circles(seed, "10,relu,10,relu,1", 1000); });
   EXPECT_GE(count_with(all, not_converged), 8);
   EXPECT_LE(count_with(all, underfitting), 1);
+}
+
+TEST(Diagnosis, BlamesNoNetworkThatIsStillLearningFast) {
+  const Dataset data = make_circles();
+  const History history = {.epochs = {{1, {1.5}}, {2, {0.8}}, {3, {0.7}}}, .kept_epoch = 3};
+  const Model model = sequential(2, parse_layers("10,relu,1"));
+  EXPECT_THAT(names_in(diagnose(model, history, data, {.inspect = {BCEWithLogits{}}})),
+              ElementsAre("not_converged", "no_better_than_mean"));
 }
 
 TEST(Diagnosis, BlamesEarlyStoppingThatEndsARunOnItsFirstPlateau) {
@@ -356,10 +389,13 @@ TEST(Diagnosis, JudgesAWinnerByItsFolds) {
   const Design memorise = [](const FitContext& fit) {
     return Candidate{fit.model("32,relu,1"), MSE{}, Adam{0.01}, full_batches(300)};
   };
-  const SweepResult result = sweep(Dataset{noise(100, 10), noise(100, 1, 2)}, {}, memorise);
+  SweepResult result = sweep(Dataset{noise(100, 10), noise(100, 1, 2)}, {}, memorise);
   const Diagnosis diagnosis = diagnose(result);
   EXPECT_EQ(diagnosis.validation->model, result.ranking.front().validation.mean.loss);
   EXPECT_NE(diagnosis.find(overfitting), nullptr);
+  // The winner's own training loss is no match for the validation loss of other models.
+  result.ranking.front().train = result.ranking.front().validation;
+  EXPECT_EQ(diagnose(result).find(overfitting), nullptr);
   EXPECT_THAT([] { diagnose(SweepResult()); }, FailsWith(ErrorKind::invalid_argument, "no winner"));
 }
 
