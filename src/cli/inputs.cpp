@@ -61,7 +61,7 @@ Array as_array(FileContents contents, const std::vector<std::string>& left_out =
   if (auto* array = std::get_if<Array>(&contents)) return std::move(*array);
   const Table& table = std::get<Table>(contents);
   std::vector<Index> positions(table.cols());
-  std::iota(positions.begin(), positions.end(), Index{0});
+  std::ranges::iota(positions, 0);
   for (const Index position : positions_of(table, left_out)) std::erase(positions, position);
   return {numbers_in(table, positions), false, false};
 }

@@ -13,7 +13,8 @@ constexpr int misused = 2;
 constexpr int signalled = 128;
 
 int complain(const char* message, int status) {
-  std::fprintf(stderr, "lamina: %s\n", message);
+  // Unlike std::print, this cannot throw from a handler of main.
+  for (const char* part : {"lamina: ", message, "\n"}) std::fputs(part, stderr);
   return status;
 }
 
@@ -35,8 +36,7 @@ int run(int argc, char** argv) {
   if (app.get_subcommands().empty()) {
     return complain(
         "name a command: train, sweep, curve, predict, eval, verify, bench, export, generate or "
-        "info; see "
-        "--help",
+        "info; see --help",
         misused);
   }
   return std::fflush(stdout) == 0 ? 0 : complain("could not write to standard output", failed);
