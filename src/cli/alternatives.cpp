@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <ranges>
 #include <utility>
 
@@ -101,13 +100,8 @@ const FitSettings& VariantParser::operator()(const Variant& variant) {
 
 std::string as_options(const Variant& variant) {
   std::string text;
-  for (const auto& [name, value] : variant.settings) {
-    const bool is_plain = !value.empty() && std::ranges::all_of(value, [](unsigned char c) {
-      return std::isalnum(c) != 0 || std::string_view("+,-./:_").contains(static_cast<char>(c));
-    });
-    const std::string quoted = "'" + CLI::detail::find_and_replace(value, "'", "'\\''") + "'";
-    text += fmt::format("{}--{} {}", text.empty() ? "" : " ", name, is_plain ? value : quoted);
-  }
+  for (const auto& [name, value] : variant.settings)
+    text += fmt::format("{}--{} {}", text.empty() ? "" : " ", name, shell_word(value));
   return text;
 }
 

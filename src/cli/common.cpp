@@ -4,6 +4,7 @@
 
 #include <CLI/StringTools.hpp>
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 namespace lamina::cli {
@@ -18,6 +19,13 @@ std::vector<std::string> split(const std::string& text, char separator) {
     start = end + 1;
   }
   return parts;
+}
+
+std::string shell_word(const std::string& text) {
+  const bool is_plain = !text.empty() && std::ranges::all_of(text, [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("+,-./:=_").contains(static_cast<char>(c));
+  });
+  return is_plain ? text : "'" + CLI::detail::find_and_replace(text, "'", R"('\'')") + "'";
 }
 
 bool is_number(const std::string& text) {

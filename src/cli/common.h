@@ -40,6 +40,9 @@ std::string simplified(std::string text);
 /// The parts of `text` between separators, simplified.
 std::vector<std::string> split(const std::string& text, char separator);
 
+/// In quotes, unless a shell would take it as it is.
+std::string shell_word(const std::string& text);
+
 /// Whether `text` is only a sign, digits, marks and an exponent, as in -1 or 2,5.
 bool is_number(const std::string& text);
 

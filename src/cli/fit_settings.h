@@ -22,6 +22,7 @@ struct FitSettings {
   DataOptions data;
   NetworkOptions network;
   std::string init, freeze;
+  std::string out;  ///< A command that saves a model declares it.
   LossOptions loss;
   OptimizerOptions optimizer;
   RunOptions run;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <filesystem>
 #include <fstream>
 #include <ranges>
@@ -38,13 +37,7 @@ std::string command_line() {
   std::string line = "lamina";
   std::string argument;
   std::getline(arguments, argument, '\0');
-  while (std::getline(arguments, argument, '\0')) {
-    const bool is_plain = !argument.empty() && std::ranges::all_of(argument, [](unsigned char c) {
-      return std::isalnum(c) != 0 || std::string_view("-_.,:/=+").contains(static_cast<char>(c));
-    });
-    line += is_plain ? " " + argument
-                     : " '" + CLI::detail::find_and_replace(argument, "'", R"('\'')") + "'";
-  }
+  while (std::getline(arguments, argument, '\0')) line += ' ' + shell_word(argument);
   return line;
 }
 
@@ -59,15 +52,26 @@ void add_layers(HtmlReport& page, const std::optional<Diagnosis>& diagnosis, con
   }
 }
 
-/// A learning curve takes some fits more, so only a quick fit gets one unasked.
-void add_learning_curve(HtmlReport& page, double fit_seconds, const std::function<Curve()>& trace) {
-  constexpr double most_seconds = 3;
+/// About how many times a fit used a weight, with allowances for each row and each step.
+double work_of(const Model& model, const History& history, Index rows) {
+  constexpr Index weights_for_a_row = 500;
+  constexpr Index rows_for_a_step = 16;
+  return static_cast<double>(rows * std::ssize(history.epochs) + rows_for_a_step * history.steps) *
+         static_cast<double>(model.parameter_count() + weights_for_a_row);
+}
+
+/// A learning curve takes six times the fits, so only a small job gets one unasked.
+void add_learning_curve(HtmlReport& page, double work, bool replaced_init,
+                        const std::function<Curve()>& trace) {
+  constexpr double most_work = 2e10;  // A second or two, on two cores.
   const auto explain = [&](std::string_view why) {
     page.add_plots("Learning curve", {}, fmt::format("Left out: {}.", why));
   };
   if (interrupt() != 0) return explain("the run was interrupted");
-  if (fit_seconds > most_seconds)
+  if (work > most_work)
     return explain("it would take several more fits of this size. The curve command draws it");
+  // Its fits would start from weights that have seen all the training rows.
+  if (replaced_init) return explain("the trained model has replaced the starting weights");
   try {
     page.add_curves(std::array{trace()});
   } catch (const Error& error) {
@@ -133,9 +137,9 @@ void Review::report(const Fit& fit, const Scores& scores,
   if (diagnosis) page.add_diagnosis(*diagnosis);
   page.add_history(fit.history);
   page.add_predictions(fit.model, parts.back(), cards.back().name);
-  double seconds = 0;  // Those before a checkpoint too.
-  for (const Epoch& epoch : fit.history.epochs) seconds += epoch.seconds;
-  add_learning_curve(page, seconds, [&] { return learning_curve_of(fit); });
+  add_learning_curve(page, work_of(fit.model, fit.history, fit.data.train().rows()),
+                     is_same_file(fit.settings.out, fit.settings.init),
+                     [&] { return learning_curve_of(fit); });
   add_layers(page, diagnosis, fit.model, fit.data.train());
   std::vector<Setting> facts = facts_of(fit);
   facts.push_back(
@@ -188,7 +192,12 @@ void Review::report(const FitSettings& settings, const Experiment& experiment,
   page.add_curves(validation_curves(result));
   options.test.reset();
   options.on_progress = {};
-  add_learning_curve(page, result.seconds / static_cast<double>(result.ranking.size()), [&] {
+  const double work =
+      work_of(model, winner.history, best.rows) * static_cast<double>(best.fits.size());
+  const auto init = std::ranges::find(best.variant.settings, "init", &Setting::name);
+  const bool replaced_init =
+      is_same_file(settings.out, init == best.variant.settings.end() ? settings.init : init->value);
+  add_learning_curve(page, work, replaced_init, [&] {
     return learning_curve(experiment.samples(), best.variant, experiment.design(), options);
   });
   page.add_history(winner.history);

@@ -12,13 +12,12 @@ namespace lamina::cli {
 namespace {
 
 struct SweepSettings : ExperimentSettings {
-  std::string out;
   Review review;
 };
 
 void declare_sweep(CLI::App& app, SweepSettings& s) {
   s.declare(app);
-  app.add_option("--out", s.out, "Save the winner here, trained again on all the rows")
+  app.add_option("--out", s.fit.out, "Save the winner here, trained again on all the rows")
       ->type_name("FILE");
   s.review.declare(app);
   app.footer(
@@ -89,15 +88,15 @@ void print_sweep(const SweepResult& result, const Scores& cards, const std::stri
 }
 
 void run_sweep(const SweepSettings& s) {
-  if (!s.out.empty()) check_writable(s.out, s.fit.data.paths());
-  s.review.check(s.fit, {s.out});
+  if (!s.fit.out.empty()) check_writable(s.fit.out, s.fit.data.paths());
+  s.review.check(s.fit, {s.fit.out});
   const Experiment experiment(s);
   const SweepResult result =
       sweep(experiment.samples(), experiment.grid(), experiment.design(), experiment.options());
 
   Scores cards;
   if (result.winner) {
-    if (!s.out.empty()) result.winner->model.save(s.out);
+    if (!s.fit.out.empty()) result.winner->model.save(s.fit.out);
     cards = score_winner(*result.winner, experiment.options().test);
   }
   const auto diagnosis = s.review.diagnose(result, experiment, cards);
@@ -106,7 +105,7 @@ void run_sweep(const SweepSettings& s) {
     add_to(json, diagnosis);
     print(json);
   } else {
-    print_sweep(result, cards, s.out);
+    print_sweep(result, cards, s.fit.out);
     print(diagnosis);
   }
   s.review.report(s.fit, experiment, result, cards, diagnosis);

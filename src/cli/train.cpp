@@ -15,7 +15,6 @@ namespace lamina::cli {
 namespace {
 
 struct TrainSettings : FitSettings {
-  std::string out;
   Review review;
   bool json = false;
 };

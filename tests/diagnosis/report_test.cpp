@@ -186,6 +186,21 @@ TEST(ReportOption, ChangesNothingOfTheModel) {
   EXPECT_EQ(read_file(space / "a"), read_file(space / "b"));
 }
 
+TEST(ReportOption, SaysWhyItLeavesOutALearningCurve) {
+  const Workspace space;
+  space.put(make_saddle());
+  const auto page_of = [&](const std::string& command, const std::string& options) {
+    EXPECT_EQ(space.run(command + " x.npy --labels y.npy --report r.html " + options).status, 0);
+    return read_file(space / "r.html");
+  };
+  EXPECT_THAT(page_of("train", "--layers 1 --epochs 45000 --batch-size all --patience 0"),
+              Holds("Left out: it would take several more fits"));
+  const std::string small = "--layers 4,tanh,1 --epochs 2 --out m ";
+  EXPECT_THAT(page_of("train", small), Holds("Loss against training rows"));
+  for (const std::string command : {"train", "sweep"})
+    EXPECT_THAT(page_of(command, small + "--init m"), Holds("has replaced the starting weights"));
+}
+
 TEST(ReportOption, ShowsARunThatDiverged) {
   const Workspace space;
   space.put(make_saddle());
