@@ -7,6 +7,7 @@
 #include <clocale>
 #include <csignal>
 #include <locale>
+#include <thread>
 
 #include "guest/chores.h"
 #include "support/devices.h"
@@ -55,6 +56,7 @@ TEST(Process, AModelMayLiveUntilExit) {
 }
 
 TEST(Process, NoThreadOutlivesItsTrainer) {
+  std::jthread([] {}).join();  // A sanitizer starts a thread of its own along with the first.
   const Index before = count_threads();
   for (int round = 0; round < 3; ++round) fit_on_threads();
   // The kernel lists a thread for a moment after it has been joined.

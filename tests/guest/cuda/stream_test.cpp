@@ -63,6 +63,7 @@ TEST_F(CudaStream, ALoopOnDeviceMemoryOnlyQueuesWorkAndGivesTheBitsOfOneOnHostMe
       std::vector<Matrix> want = starting_values();
       std::vector<GpuMatrix> got;
       std::vector<MatrixSpan> spans;
+      spans.reserve(want.size());
       for (const Matrix& matrix : want) spans.push_back(got.emplace_back(matrix, round % 2).span());
       take_every_call(host_trainer, predictor, {want.begin(), want.end()});
 
