@@ -26,7 +26,7 @@ apt_install() {
   fi
   local package missing=() root=()
   for package; do
-    dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q ' installed$' ||
+    grep -q ' installed$' < <(dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null) ||
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0

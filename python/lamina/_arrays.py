@@ -41,8 +41,9 @@ def host_array(values: Values) -> Array:
         return np.from_dlpack(values, device="cpu")
     if hasattr(values, "nnz"):
         raise TypeError("lamina takes no sparse data; make it dense")
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        return np.where(np.ma.getmaskarray(values), np.nan, values.data.astype(np.float64))
+    # Naming np.ma would import it, which takes longer than a small fit.
+    if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
+        return np.ma.asarray(values, np.float64).filled(np.nan)
     if hasattr(values, "__dlpack__") and not hasattr(values, "__array__"):
         return np.from_dlpack(values)
     return np.asarray(values)
