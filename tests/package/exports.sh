@@ -25,8 +25,8 @@ declared=$(cat include/lamina/*.h | grep -vE '^ *(#|//)' | tr '\n' ' ' |
 expect_none "exported, but not marked in a header" < <(comm -23 <(echo "$exported") <(echo "$declared"))
 expect_none "marked in a header, but not exported" < <(comm -13 <(echo "$exported") <(echo "$declared"))
 expect_none "private, but exported" < <(exports "$library" | grep -E '^[^(]*::Impl\b')
-expect_none "missing from docs/reference-*.md" < <(
-  comm -23 <(echo "$declared") <(grep -ohE '\w+' docs/reference-*.md | sort -u))
+expect_none "missing from the references for C and C++" < <(
+  comm -23 <(echo "$declared") <(grep -ohE '\w+' docs/reference-{c,cpp}.md | sort -u))
 
 if [[ $backend ]]; then
   expect_none "exported by the CUDA backend" < <(exports "$backend" | grep -vx lamina_cuda_backend)
