@@ -40,7 +40,7 @@ void fail_to(std::string_view action, const std::filesystem::path& path) {
   refuse(path, "cannot {}: {}", action, std::generic_category().message(reason));
 }
 
-// fmt::join would do, but in fmt 9 it draws a false -Wstringop-overflow from GCC 12 at -O3.
+// fmt::join would do, but in fmt 9 it can draw a false -Wstringop-overflow from GCC at -O3.
 std::string join_axes(std::span<const Index> shape, std::string_view separator) {
   std::string text;
   for (const Index axis : shape) text += fmt::format("{}{}", text.empty() ? "" : separator, axis);

@@ -102,7 +102,7 @@ void swap_rows(Dataset& data, Index a, Index b) {
 
 std::vector<Index> shuffled_rows(Index rows, std::uint64_t seed) {
   std::vector<Index> order(rows);
-  std::iota(order.begin(), order.end(), Index{0});
+  std::ranges::iota(order, Index{0});
   for (Index last = rows - 1; last > 0; --last) {
     std::swap(order[last], order[random_bits(seed, last) % (last + 1)]);
   }

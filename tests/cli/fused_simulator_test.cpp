@@ -45,8 +45,7 @@ class CudaFusedSimulator : public ::testing::TestWithParam<const char*> {
     double sum = 0;
     for (const auto& kernel : counts["kernels"]) {
       const std::string name = kernel["name"];
-      if (name.find("fused_step") != std::string::npos ||
-          name.find("fused_update") != std::string::npos)
+      if (name.contains("fused_step") || name.contains("fused_update"))
         sum += kernel[key].get<double>();
     }
     return sum;

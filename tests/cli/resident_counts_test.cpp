@@ -20,7 +20,7 @@ class CudaResidentCounts : public OnCuda {
     nlohmann::json found;
     const auto report = nlohmann::json::parse(read_file(folder / "report.json"));
     for (const auto& kernel : report["kernels"]) {
-      if (kernel["name"].get<std::string>().find("train_residents") == std::string::npos) continue;
+      if (!kernel["name"].get<std::string>().contains("train_residents")) continue;
       EXPECT_TRUE(std::exchange(found, kernel).is_null());
     }
     EXPECT_EQ(found["launches"], 1);

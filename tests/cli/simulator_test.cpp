@@ -82,7 +82,7 @@ TEST_F(CudaSimulator, AStepsKernelsAreCoalescedAndUseNoLocalMemory) {
   int checked = 0;
   for (const auto& kernel : kernels) {
     const std::string name = kernel["name"];
-    const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+    const auto has = [&](const char* part) { return name.contains(part); };
     if (!has("lamina") || has("write_bytes") || has("emit")) continue;
     EXPECT_GE(kernel["coalescing"], 0.95) << name;
     EXPECT_EQ(kernel["local_bytes"], 0) << name;

@@ -56,7 +56,7 @@ std::vector<Index> as_before(std::span<const Column> columns, const TableState& 
 
 std::vector<Index> all_but(Index count, std::span<const Index> left_out) {
   std::vector<Index> positions(count);
-  std::iota(positions.begin(), positions.end(), Index{0});
+  std::ranges::iota(positions, Index{0});
   for (const Index position : left_out) positions[position] = -1;
   std::erase(positions, -1);
   return positions;

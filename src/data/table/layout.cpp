@@ -63,14 +63,14 @@ bool spaces_part_numbers(std::string_view line) {
   const std::size_t space = line.find(' ');
   return space != std::string_view::npos && plain_number(line.substr(0, space), '.') &&
          plain_number(line.substr(line.rfind(' ') + 1), '.') && !typed_number(line, '.') &&
-         !read_date(folded(line).value_or("")) && line.find("  ") == std::string_view::npos;
+         !read_date(folded(line).value_or("")) && !line.contains("  ");
 }
 
 /// The separator that gives the most rows one size. Commas lose a tie, as in 1,5;2,5.
 Sample best_sample(const std::filesystem::path& source, const std::string& head) {
   Sample best = take_sample(source, head, ',');
   for (const char separator : {'|', ';', '\t'}) {
-    if (head.find(separator) == std::string::npos) continue;
+    if (!head.contains(separator)) continue;
     Sample other = take_sample(source, head, separator);
     const bool parts_rows = other.width > 1 && (best.width < 2 || other.agreeing >= best.agreeing);
     if (parts_rows || (best.rows.empty() && other.rows.empty())) best = std::move(other);
@@ -93,8 +93,8 @@ struct MarkVotes {
         plain_number(cell, '.') ? cell : split_unit(folded(cell).value_or("")).number;
     const bool by_point = typed_number(number, '.').has_value();
     const bool by_comma = typed_number(number, ',').has_value();
-    if (by_point && !by_comma && number.find('.') != std::string::npos) ++points;
-    if (by_comma && !by_point && number.find(',') != std::string::npos) ++commas;
+    if (by_point && !by_comma && number.contains('.')) ++points;
+    if (by_comma && !by_point && number.contains(',')) ++commas;
   }
 };
 
@@ -281,7 +281,7 @@ std::vector<std::string> names_in(const std::filesystem::path& source, const Sam
 void check_options(const TableOptions& options) {
   const char separator = options.separator.value_or(',');
   constexpr std::string_view separators = ",;\t| :~^!#$%&*/=@\\_";
-  require(separators.find(separator) != std::string_view::npos,
+  require(separators.contains(separator),
           "the separator must be a tab, a space or a sign that is no part of a number or a quote");
   require(!options.decimal || options.decimal == '.' || options.decimal == ',',
           "the decimal mark must be a point or a comma");

@@ -35,7 +35,7 @@ bool RowSplitter::next() {
   ends_.clear();
   if (next_.offset == text_.size()) return false;
   const std::string_view line = take_line();
-  if (line.find('"') != std::string_view::npos) return parse(line);
+  if (line.contains('"')) return parse(line);
   cut(line.substr(0, line.size() - (line.ends_with("\r\n") ? 2 : 1)));
   return true;
 }

@@ -106,7 +106,7 @@ double TableBuilder::cell_for(std::string_view spelling, Index col, Index row, I
                         std::ranges::count(missing_keys_, text.key) > 0 ||
                         std::ranges::count(missing_numbers_, text.value) > 0;
     if (layout_.numbers[col].decimal == ',' && text.kind == Text::Kind::number &&
-        spelling.find('.') != std::string_view::npos)
+        spelling.contains('.'))
       table_.grouping_points = true;
     if (!is_gap && text.is_bare_number() && verbatim_[col] == 0) return text.value;
     known = known_[col].emplace(spelling, is_gap ? gap_cell : text_cell(std::ssize(texts))).first;

@@ -23,8 +23,8 @@ void read_quantity(Text& text, NumberStyle style) {
   const double by_point = read_with('.');
   const double by_comma = read_with(',');
   if (std::isnan(by_point) && std::isnan(by_comma)) return;
-  const bool in_doubt = std::islessgreater(by_point, by_comma) &&
-                        (style.doubts_points || parts.number.find(',') != std::string::npos);
+  const bool in_doubt =
+      std::islessgreater(by_point, by_comma) && (style.doubts_points || parts.number.contains(','));
   text.kind = in_doubt ? Text::Kind::doubtful : Text::Kind::number;
   text.value = std::isnan(by_point) ? by_comma : by_point;
   text.unit = std::move(parts.unit);
@@ -33,8 +33,8 @@ void read_quantity(Text& text, NumberStyle style) {
 /// Folding would turn 10² into 102.
 bool has_power(std::string_view spelling) {
   constexpr std::array<std::string_view, 4> starts = {"¹", "²", "³", "\xe2\x81"};
-  return std::ranges::any_of(
-      starts, [&](std::string_view start) { return spelling.find(start) != std::string::npos; });
+  return std::ranges::any_of(starts,
+                             [&](std::string_view start) { return spelling.contains(start); });
 }
 
 }  // namespace
