@@ -1,6 +1,7 @@
 #include "sweep/samples.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "base/fail.h"
@@ -84,7 +85,12 @@ bool SamplesState::has_classes() const {
 Matrix SamplesState::classes_for(const Loss& loss) const {
   if (!classifies(loss)) return {};
   Matrix classes = targets_for(loss, Matrix(arrays.targets));
-  return classes.cols() == 1 ? std::move(classes) : Matrix();
+  if (classes.cols() != 1) return {};
+  // A target may be a probability, which counts for the likelier class.
+  if (!std::holds_alternative<CrossEntropy>(loss)) {
+    for (float& target : classes.values()) target = std::round(target);
+  }
+  return classes;
 }
 
 Preprocessing SamplesState::fitted(std::span<const Index> rows, const Loss& loss) const {

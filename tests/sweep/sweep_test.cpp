@@ -81,6 +81,14 @@ TEST(Sweep, ScoresEachRowOnceAndGivesEachFoldItsShareOfAClass) {
   for (const FoldScores& fit : result.ranking[0].fits) EXPECT_EQ(fit.validation.accuracy, 0.2);
 }
 
+TEST(Sweep, TakesProbabilitiesAsTargets) {
+  Dataset data = saddle(60);
+  for (float& target : data.targets.values()) target = 1 / (1 + std::exp(50 - target));
+  const SweepResult result = sweep(data, three_networks(), by_layers(parse_loss("bce")), {});
+  EXPECT_EQ(result.ranking.front().rows, 48);
+  EXPECT_EQ(values_of(result.ranking, "layers").front(), "16,tanh,out");
+}
+
 TEST(Sweep, LetsNoScoredRowShapeItsFoldsScalingOrStopping) {
   const auto training_of = [](const Samples& samples) {
     const SweepResult result = sweep(samples, {{"layers", "8,tanh,out"}, {"lr", "0.3"}},
