@@ -32,7 +32,7 @@ struct Guide {
   double value = 0;
 };
 
-struct Axis {
+struct PlotAxis {
   std::string label = {};
   bool logarithmic = false;
   /// If given, these are written at 0, 1, 2 and so on, in the place of numbers.
@@ -44,8 +44,8 @@ struct Axis {
 /// Any text is safe in it, and is shown as it is.
 struct Plot {
   std::string title = {};
-  Axis x = {};
-  Axis y = {};
+  PlotAxis x = {};
+  PlotAxis y = {};
   std::vector<Series> series = {};
 };
 

@@ -92,7 +92,7 @@ def sweep(
     seed: int = 0,
     **settings: Unpack[RecipeOnHardware],
 ) -> SweepResult:
-    """Ranks every combination in `grid` by cross-validation, and trains the best as `train` would.
+    """Ranks every combination in `grid` by cross-validation, and trains the best on all rows.
 
     The grid lists values for any settings of the recipe. In layers, `{a|b}` stands for each
     alternative in turn. `on_progress` hears how many models are done, and of how many.

@@ -105,7 +105,7 @@ class Exporter {
 
   std::string indicators(const std::string& x, const Column& column) {
     std::vector<double> indices(column.categories.size());
-    std::ranges::iota(indices, 0.0);
+    std::ranges::iota(indices, 0);
     std::string hot = onnx_.cast(op("Equal", x, onnx_.list(indices)), OnnxType::f32);
     if (indices.size() != 2) return hot;
     return op("MatMul", hot,

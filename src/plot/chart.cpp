@@ -34,7 +34,7 @@ std::string stroke(std::string_view colour, Series::Style style) {
 }
 
 Chart::Chart(ChartLayout layout) : layout_(std::move(layout)) {
-  const auto scale = [&](const Axis& axis, Extent values, double from, double to) {
+  const auto scale = [&](const PlotAxis& axis, Extent values, double from, double to) {
     for (const Guide& guide : axis.guides) {
       if (can_show(axis, guide.value)) values.include(guide.value);
     }
@@ -103,7 +103,7 @@ void Chart::draw_axes(std::span<const Tick> across, std::span<const Tick> up, bo
         at, bottom_ + (slants ? 13 : 17), slants ? -35 : 0, slants ? "end" : "middle",
         escaped(tick.text, longest_name));
   }
-  const auto label = [](const Axis& axis) {
+  const auto label = [](const PlotAxis& axis) {
     return escaped(axis.label, 44) + (axis.logarithmic && axis.names.empty() ? " (log scale)" : "");
   };
   draw(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{}</text>)", (left_ + right) / 2,

@@ -24,8 +24,8 @@ struct Key {
 
 struct ChartLayout {
   std::string title;
-  Axis x;
-  Axis y;
+  PlotAxis x;
+  PlotAxis y;
   Extent x_values;
   Extent y_values;
   std::vector<Key> legend = {};

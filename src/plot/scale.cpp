@@ -23,7 +23,7 @@ std::vector<Tick> round_values(Extent extent, int most) {
 
 }  // namespace
 
-Scale::Scale(const Axis& axis, Extent values, double margin, double from, double to)
+Scale::Scale(const PlotAxis& axis, Extent values, double margin, double from, double to)
     : axis_(axis), from_(from), to_(to) {
   if (!axis.names.empty()) {
     axis_.logarithmic = false;

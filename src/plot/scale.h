@@ -26,7 +26,7 @@ struct Extent {
 };
 
 /// Whether a value has a place on the axis.
-inline bool can_show(const Axis& axis, double value) {
+inline bool can_show(const PlotAxis& axis, double value) {
   return std::abs(value) <= 1e300 && (!axis.logarithmic || value >= 1e-300);
 }
 
@@ -40,7 +40,7 @@ class Scale {
  public:
   Scale() = default;
   /// `values`, and the share `margin` of them more at each end, reach from pixel `from` to `to`.
-  Scale(const Axis& axis, Extent values, double margin, double from, double to);
+  Scale(const PlotAxis& axis, Extent values, double margin, double from, double to);
 
   /// What lies beyond an end is put at that end.
   [[nodiscard]] double operator()(double value) const;
@@ -52,7 +52,7 @@ class Scale {
   [[nodiscard]] std::vector<Tick> decades(int most) const;
   [[nodiscard]] std::vector<Tick> numbers(int most) const;
 
-  Axis axis_;
+  PlotAxis axis_;
   Extent reach_;  // In powers of ten on a logarithmic axis.
   double from_ = 0;
   double to_ = 0;

@@ -107,7 +107,7 @@ class RankingTable {
       : names_(ranking.front().variant.settings), columns_(telling_settings(ranking)) {
     plot::Extent means;
     for (const Evaluation& one : best) means.include(one.validation.score.mean);
-    const Axis axis = {.logarithmic = spans_decades(means.low, means.high)};
+    const PlotAxis axis = {.logarithmic = spans_decades(means.low, means.high)};
     plot::Extent reach = means;
     for (const Evaluation& one : best) {
       const auto [mean, deviation] = one.validation.score;

@@ -81,7 +81,7 @@ TEST(Plot, DrawsAnyValues) {
                                                   {1, 1 + 1e-8}};
   for (const std::vector<double>& values : cases) {
     for (const bool logarithmic : {false, true}) {
-      const Axis axis = {.logarithmic = logarithmic};
+      const PlotAxis axis = {.logarithmic = logarithmic};
       const std::string svg =
           to_svg({"", axis, axis, {{"", values, values, Series::Style::line_and_points, values}}});
       EXPECT_TRUE(is_sound(svg)) << ::testing::PrintToString(values);
