@@ -23,7 +23,7 @@ std::vector<float> values_of(const Array& array) {
 template <class T>
 std::vector<T> counting(Index count) {
   std::vector<T> values(count);
-  std::ranges::iota(values, T{});
+  std::ranges::iota(values, 0);
   return values;
 }
 
