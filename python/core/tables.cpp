@@ -41,7 +41,7 @@ nb::tuple encode_features(const Schema& schema, const Table& table) {
   return nb::make_tuple(to_numpy(std::move(features)), to_python(remarks));
 }
 
-nb::object encode_classes(const Schema& schema, const Table& labels) {
+nb::object encode_targets(const Schema& schema, const Table& labels) {
   return to_numpy(
       without_gil([&](Interpreter&) { return schema.encode_targets({labels, {}, labels}); }));
 }
@@ -74,7 +74,7 @@ void bind_tables(nb::module_& module) {
              return means;
            })
       .def("encode_features", on_tables(encode_features))
-      .def("encode_classes", on_tables(encode_classes));
+      .def("encode_targets", on_tables(encode_targets));
 }
 
 }  // namespace lamina::python

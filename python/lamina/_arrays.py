@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Mapping
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -41,6 +42,8 @@ def host_array(values: Values) -> Array:
         return np.from_dlpack(values, device="cpu")
     if hasattr(values, "nnz"):
         raise TypeError("lamina takes no sparse data; make it dense")
+    if isinstance(values, Mapping):
+        return np.column_stack([host_array(column) for column in values.values()])
     # Naming np.ma would import it, which takes longer than a small fit.
     if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
         return np.ma.asarray(values, np.float64).filled(np.nan)

@@ -1,6 +1,7 @@
 """Between the caller's values and a model's, through its schema if it has one."""
 
-from typing import Any
+import json
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,10 +17,12 @@ from ._arrays import (
     rows_in_place,
 )
 from ._errors import ArgumentError
-from ._tables import table_of, warn_of
+from ._tables import by_name, names_of, table_of, warn_of
 
 #: The model's note that holds NumPy's letter for the kind of its labels.
 LABEL_KIND = "python.label_kind"
+#: The notes that list the columns of the first frames that it learnt from, if no schema does.
+_NAMES = {"x": "python.features", "y": "python.targets"}
 
 
 def _typed(classes: list[str], kind: str | None) -> Array:
@@ -40,12 +43,15 @@ class Encoding:
 
     def __init__(self, model: _core.Model) -> None:
         self._schema = schema = model.schema()
-        self._label_kind = model.notes().get(LABEL_KIND)
+        notes = model.notes()
+        self._label_kind = notes.get(LABEL_KIND)
+        self._names = {part: json.loads(notes.get(key, "[]")) for part, key in _NAMES.items()}
         self._classes = schema.classes() if schema else []
         self._labels = _typed(self._classes, self._label_kind) if self._classes else None
         self._means = np.array(schema.target_means() if schema else [])
         # A model of a CSV file knows True and False as words.
         categories = schema.categories() if schema else {}
+        self._schema_has_names = any(categories)
         self._wordy = {
             name
             for name, words in categories.items()
@@ -60,7 +66,18 @@ class Encoding:
     def shifts_outputs(self) -> bool:
         return bool(self._means.any())
 
+    def new_names(self, model: _core.Model, x: Values, y: Values) -> dict[str, str]:
+        """The notes that training on these adds. A lone target cannot be out of order."""
+        notes = {}
+        unnamed = not (self._names["x"] or self._schema_has_names)
+        if unnamed and (names := names_of(x)) and len(names) == model.inputs():
+            notes[_NAMES["x"]] = json.dumps(names)
+        if not self._names["y"] and (names := names_of(y)) and len(names) == model.outputs() > 1:
+            notes[_NAMES["y"]] = json.dumps(names)
+        return notes
+
     def features(self, x: Values, stream: int) -> object:
+        x = by_name(x, self._names["x"], "x")
         if self._schema is None:
             return rows_in_place(x, "the features", stream)
         encoded, remarks = self._schema.encode_features(table_of(x, "x", wordy=self._wordy))
@@ -71,18 +88,16 @@ class Encoding:
         def rows(values: Values, what: str) -> object:
             return floats(values, what) if self._schema else rows_in_place(values, what, stream)
 
-        if self._schema is not None and self._classes:
-            y = self._schema.encode_classes(table_of(y, "y", labels=True))
-        elif self.shifts_outputs:
-            y = numbers(y, "the targets")
-            y = y - self._means if y.shape[1] == len(self._means) else y  # Else it is refused.
+        y = by_name(y, self._names["y"], "y")
+        if self._schema is not None and (self._classes or self.shifts_outputs):
+            y = self._schema.encode_targets(table_of(y, "y", labels=bool(self._classes)))
         row_weights = None if weights is None else rows(weights, "the weights")
         return self.features(x, stream), rows(y, "the targets"), row_weights
 
-    def refuse_blurring(self, values: Values, what: str) -> None:
+    def refuse_blurring(self, values: Values, what: Literal["x", "y"]) -> None:
         if self._schema or (is_on_gpu(values) and getattr(values, "itemsize", 4) <= 4):
             return
-        if blurred := blurred_columns(numbers(values, what)):
+        if blurred := blurred_columns(numbers(by_name(values, self._names[what], what), what)):
             raise ArgumentError(
                 f"column {blurred[0]} of {what} varies too little for float32; "
                 "Model.standardize centres it first"

@@ -61,6 +61,12 @@ class Model:
         self.history = history
         return self
 
+    def _learn_names(self, x: Values, y: Values) -> None:
+        if (is_frame(x) or is_frame(y)) and (notes := self._encoding.new_names(self._core, x, y)):
+            for key, text in notes.items():
+                self._core.set_note(key, text)
+            self._encoding = Encoding(self._core)
+
     @classmethod
     def _of(cls, core: _core.Model, history: History | None = None) -> Self:
         return cls.__new__(cls)._adopt(core, history)

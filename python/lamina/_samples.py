@@ -20,12 +20,15 @@ class Samples:
     #: For targets of several columns that are classes, which the recipe would take for amounts.
     usual_loss: Loss | None
     label_kind: str | None
+    targets: Values
 
     def model_of(self, trained: "_core.Trained") -> Model:
         core, history = trained
         if self.label_kind:
             core.set_note(LABEL_KIND, self.label_kind)
-        return Model._of(core, history)
+        model = Model._of(core, history)
+        model._learn_names(None, self.targets)
+        return model
 
 
 def _is_binary(targets: Array) -> bool:
@@ -98,7 +101,7 @@ def samples_of(
         and (classes > 0 if has_labels else suits_float32(numbers(targets, "the targets")))
     ):
         data = floats(x, "the features"), floats(targets, "the targets"), row_weights
-        return Samples(_core.Samples.of_arrays(data, classes, scale), usual_loss, kind)
+        return Samples(_core.Samples.of_arrays(data, classes, scale), usual_loss, kind, y)
 
     columns = columns_of(x, "x")
     options = {
@@ -114,4 +117,4 @@ def samples_of(
     tables = table_of(x, "x"), table_of(y, "y", labels=has_labels)
     core, remarks = _core.Samples.of_tables(*tables, row_weights, options)
     warn_of(remarks)
-    return Samples(core, usual_loss, kind)
+    return Samples(core, usual_loss, kind, y)

@@ -41,6 +41,23 @@ def columns_of(values: Values, what: str) -> list[tuple[str, Values]]:
     return [("" if is_unnamed else str(name), column) for name, column in pairs]
 
 
+def names_of(values: Values) -> list[str]:
+    """Empty unless each column has a name of its own."""
+    names = [name for name, _ in columns_of(values, "the data")] if is_frame(values) else []
+    return names if all(names) and len(set(names)) == len(names) else []
+
+
+def by_name(values: Values, names: list[str], what: str) -> Values:
+    """Just these columns, in this order. Where either side has no names, positions count."""
+    if not names or names_of(values) in ([], names):
+        return values
+    columns = dict(columns_of(values, what))
+    for name in names:
+        if name not in columns:
+            raise ArgumentError(f"{what} has no column {name!r}, which the model needs")
+    return {name: columns[name] for name in names}
+
+
 def is_categorical(column: Values) -> bool:
     kind = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
     return kind.startswith(("categor", "enum", "dictionary"))

@@ -73,9 +73,9 @@ class Trainer:
         `on_epoch` may use the model, and ends the fit by returning True. If it raises, or Ctrl-C
         does, the fit ends in the same way before the exception goes on.
         """
-        self._model._encoding.refuse_blurring(x, "the features")
+        self._model._encoding.refuse_blurring(x, "x")
         if not self._classifies:
-            self._model._encoding.refuse_blurring(y, "the targets")
+            self._model._encoding.refuse_blurring(y, "y")
         options = {
             "epochs": epochs,
             "batch_size": batch_size,
@@ -87,14 +87,15 @@ class Trainer:
             "checkpoint": checkpoint,
             "resume": resume,
         }
+        rows = self._training_data(x, y, weights)
         held_out = None if validation is None else self._data(*validation)
-        self._model.history = history = self._core.fit(self._data(x, y, weights), held_out, options)
+        self._model.history = history = self._core.fit(rows, held_out, options)
         return history
 
     def step(self, x: Values, y: Values, weights: Values | None = None) -> None:
         """One update from one batch. On a GPU it returns once the work is queued."""
         check_stream(x, self._stream)
-        self._core.step(self._data(x, y, weights))
+        self._core.step(self._training_data(x, y, weights))
 
     @overload
     def forward(self, x: Values) -> Array: ...
@@ -104,6 +105,7 @@ class Trainer:
         """The outputs in training, with dropout and batch statistics. `backward` may follow."""
         encoding = self._model._encoding
         features = encoding.features(x, self._stream)
+        self._model._learn_names(x, None)
         if out is None:
             return encoding.estimates(self._core.forward(features))
         encoding.refuse_shifted_outputs()
@@ -127,7 +129,7 @@ class Trainer:
     ) -> None:
         """Adds up the gradients of `share` times this batch's mean loss, as part of one step."""
         check_stream(x, self._stream)
-        self._core.accumulate(self._data(x, y, weights), share)
+        self._core.accumulate(self._training_data(x, y, weights), share)
 
     def update(self) -> None:
         """One update from the gradients that have been added up, which it uses up."""
@@ -160,3 +162,8 @@ class Trainer:
 
     def _data(self, x: Values, y: Values, weights: Values | None = None) -> "_core.Data":
         return self._model._encoding.data(x, y, weights, self._stream)
+
+    def _training_data(self, x: Values, y: Values, weights: Values | None) -> "_core.Data":
+        data = self._data(x, y, weights)
+        self._model._learn_names(x, y)
+        return data

@@ -100,7 +100,7 @@ def test_columns_that_float32_would_blur_are_centred_first() -> None:
     x, y = 1.7e9 + ticks, 5e9 + 2 * ticks
     model = lamina.Model(1, "1")
     trainer = lamina.Trainer(model, lamina.MSE(), lamina.SGD(0.3))
-    with pytest.raises(ValueError, match=r"column 0 of the features .* Model\.standardize"):
+    with pytest.raises(ValueError, match=r"column 0 of x .* Model\.standardize"):
         trainer.fit(x, y)
     model.standardize(x, y)
     trainer.fit(x, y, epochs=30)

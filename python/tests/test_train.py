@@ -164,3 +164,11 @@ def test_a_variant_that_diverges_comes_last() -> None:
 def test_a_bad_grid_is_refused(grid: Any, error: type[Exception], words: str) -> None:
     with pytest.raises(error, match=words):
         lamina.sweep(*blobs(), grid)
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_several_targets_are_matched_by_name(form: Any) -> None:
+    x, y = plane()
+    targets = pd.DataFrame({"up": 50 + y, "down": -y})
+    model = lamina.train(form(x), targets, epochs=2)
+    assert model.evaluate(x, targets[["down", "up"]]) == model.evaluate(x, targets.to_numpy())

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import blobs, plane, same_weights, trainer_for
 
@@ -182,3 +183,24 @@ def test_results_go_into_the_callers_memory_or_are_refused() -> None:
             predictor.outputs(np.eye(2), out=unfit)
     with pytest.raises(lamina.ArgumentError):
         predictor.outputs(np.eye(2), out=room[:1, :1])
+
+
+@pytest.mark.parametrize("call", ["fit", "step", "forward"])
+def test_a_model_knows_the_columns_of_the_frame_that_it_learnt_from(call: str) -> None:
+    x, y = blobs()
+    frame = pd.DataFrame(x, columns=list("abcd"))
+    trainer = trainer_for()
+    getattr(trainer, call)(*((frame,) if call == "forward" else (frame, y)))
+    predictor = lamina.Predictor(pickle.loads(pickle.dumps(trainer.model)))
+    for other in (frame[list("dcba")].assign(more="text"), dict(frame), frame.to_records()):
+        assert (predictor.outputs(other) == predictor.outputs(x)).all()
+    with pytest.raises(ValueError, match="has no column 'b'"):
+        predictor.outputs(frame.rename(columns={"b": "e"}))
+
+
+def test_validation_rows_are_matched_with_the_training_rows_by_name() -> None:
+    x, y = blobs()
+    frame = pd.DataFrame(x, columns=list("abcd"))
+    ours = trainer_for().fit(frame, y, validation=(frame[list("dcba")], y))
+    theirs = trainer_for().fit(x, y, validation=(x, y))
+    assert ours.epochs[0].validation == theirs.epochs[0].validation
