@@ -4,7 +4,17 @@ from collections.abc import Callable, Sequence
 from typing import Unpack, overload
 
 from . import _core
-from ._arrays import Array, Floats, Out, Values, check_stream, destination, rows_in_place
+from ._arrays import (
+    Array,
+    Floats,
+    Out,
+    Values,
+    check_stream,
+    destination,
+    is_on_gpu,
+    is_tensor,
+    rows_in_place,
+)
 from ._model import FilePath, Model
 from ._results import Epoch, History, Metrics, Placement
 from ._settings import (
@@ -96,6 +106,7 @@ class Trainer:
         """One update from one batch. On a GPU it returns once the work is queued."""
         check_stream(x, self._stream)
         self._core.step(self._training_data(x, y, weights))
+        self._finish_with(x, y, weights)
 
     @overload
     def forward(self, x: Values) -> Array: ...
@@ -123,6 +134,7 @@ class Trainer:
             input_gradient = destination(input_gradient, self._stream)
         gradient = rows_in_place(output_gradient, "the gradients", self._stream)
         self._core.backward(gradient, input_gradient)
+        self._finish_with(output_gradient)
 
     def accumulate(
         self, x: Values, y: Values, weights: Values | None = None, *, share: float
@@ -130,6 +142,7 @@ class Trainer:
         """Adds up the gradients of `share` times this batch's mean loss, as part of one step."""
         check_stream(x, self._stream)
         self._core.accumulate(self._training_data(x, y, weights), share)
+        self._finish_with(x, y, weights)
 
     def update(self) -> None:
         """One update from the gradients that have been added up, which it uses up."""
@@ -159,6 +172,13 @@ class Trainer:
     def placement(self) -> Placement | None:
         """Where the work runs. None until the first work arrives."""
         return self._core.placement()
+
+    def _finish_with(self, *parts: Values) -> None:
+        """Others than PyTorch may reuse a dropped array at once, on streams of their own."""
+        for part in parts:
+            if type(part) is not np.ndarray and not is_tensor(part) and is_on_gpu(part):
+                self._core.gradients()  # It waits for the stream.
+                return
 
     def _data(self, x: Values, y: Values, weights: Values | None = None) -> "_core.Data":
         return self._model._encoding.data(x, y, weights, self._stream)

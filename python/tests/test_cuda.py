@@ -81,3 +81,22 @@ def test_memories_are_not_mixed() -> None:
     for device, *data in mistakes:
         with pytest.raises(lamina.ArgumentError, match="memory"):
             trainer_for(device=device).step(*data)
+
+
+@pytest.mark.parametrize("name", ["step", "accumulate", "backward"])
+def test_a_call_is_done_with_another_librarys_array_when_it_returns(name: str) -> None:
+    stream = POINTER()
+    call("cudaStreamCreateWithFlags", ctypes.byref(stream), 1)
+    x, y = blobs(16)
+    ours, theirs = trainer_for(device="cuda", stream=stream.value), trainer_for(device="cuda")
+    for _ in range(2):  # The first call is planned, which may wait.
+        given = GpuArray(x[:, :3] if name == "backward" else x)
+        for trainer, first, labels in ((theirs, given.host, y), (ours, given, GpuArray(y))):
+            if name == "backward":
+                trainer.forward(x)
+                trainer.backward(first)
+            else:
+                getattr(trainer, name)(first, labels, **({} if name == "step" else {"share": 1}))
+        call("cudaStreamQuery", stream)
+        call("cudaMemset", given.address, 0, SIZE(given.host.nbytes))
+    np.testing.assert_array_equal(ours.gradients()["0.weight"], theirs.gradients()["0.weight"])
