@@ -301,7 +301,7 @@ typedef struct lamina_fit_options {
   bool resume;      ///< Carry on from `checkpoint`, if that file is there.
   lamina_schedule schedule;
   int64_t decay_epochs;
-  double decay_factor;
+  double decay_factor;     ///< 0: 0.1, but for the cosine.
   int64_t warmup_steps;    ///< The rate climbs linearly over this many steps first.
   const char* checkpoint;  ///< A file to write, about once a second, with all that a fit needs.
   /// Called after each epoch. It may evaluate, and read, change or save the model.

@@ -39,11 +39,16 @@ Optimizer take_optimizer(lamina_optimizer& o) {
 }
 
 Schedule take_schedule(lamina_fit_options& o) {
+  // As a factor, zero would end all learning at the first decay.
+  const auto factor_or = [&](double usual) {
+    return o.decay_factor == 0 ? usual : take(o.decay_factor);
+  };
   switch (member(o.schedule, LAMINA_SCHEDULE_PLATEAU, "lamina_schedule")) {
     case LAMINA_SCHEDULE_CONSTANT: return ConstantRate{};
-    case LAMINA_SCHEDULE_STEP: return StepDecay{take(o.decay_epochs), take(o.decay_factor)};
+    case LAMINA_SCHEDULE_STEP:
+      return StepDecay{take(o.decay_epochs), factor_or(StepDecay().factor)};
     case LAMINA_SCHEDULE_COSINE: return Cosine{take(o.decay_factor)};
-    case LAMINA_SCHEDULE_PLATEAU: return Plateau{take(o.decay_epochs), take(o.decay_factor)};
+    case LAMINA_SCHEDULE_PLATEAU: return Plateau{take(o.decay_epochs), factor_or(Plateau().factor)};
   }
   std::unreachable();
 }

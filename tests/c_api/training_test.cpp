@@ -130,6 +130,14 @@ TEST(CTraining, Schedules) {
   }
 }
 
+TEST(CTraining, ADecayFactorThatIsLeftOutIsPyTorchs) {
+  Twins job;
+  job.c_fit.schedule = LAMINA_SCHEDULE_STEP;
+  job.c_fit.decay_epochs = 1;
+  job.fit.schedule = StepDecay{1, 0.1};
+  job.expect_same();
+}
+
 class CTrainer : public OnDevice {};
 LAMINA_TEST_ON(CTrainer, all_devices());
 
