@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Unpack, overload
 
+import numpy as np
+
 from . import _core
 from ._arrays import (
     Array,
@@ -27,6 +29,11 @@ from ._settings import (
     Schedule,
     refuse_unknown,
 )
+
+
+def _is_true(answer: object) -> bool:
+    """Merely truthy will not do: a callback that logs may return a count of characters."""
+    return answer is True or answer is np.True_
 
 
 class Trainer:
@@ -74,7 +81,7 @@ class Trainer:
         patience: int = 0,
         schedule: Schedule | None = None,
         warmup_steps: int = 0,
-        on_epoch: Callable[[Epoch], bool | None] | None = None,
+        on_epoch: Callable[[Epoch], object] | None = None,
         checkpoint: FilePath | None = None,
         resume: bool = False,
     ) -> History:
@@ -93,7 +100,7 @@ class Trainer:
             "patience": patience,
             "schedule": schedule,
             "warmup_steps": warmup_steps,
-            "on_epoch": on_epoch,
+            "on_epoch": None if on_epoch is None else lambda epoch: _is_true(on_epoch(epoch)),
             "checkpoint": checkpoint,
             "resume": resume,
         }

@@ -204,3 +204,8 @@ def test_validation_rows_are_matched_with_the_training_rows_by_name() -> None:
     ours = trainer_for().fit(frame, y, validation=(frame[list("dcba")], y))
     theirs = trainer_for().fit(x, y, validation=(x, y))
     assert ours.epochs[0].validation == theirs.epochs[0].validation
+
+
+@pytest.mark.parametrize(("answer", "epochs"), [(np.True_, 1), (12, 3), ((None, None), 3)])
+def test_only_true_ends_a_fit(answer: object, epochs: int) -> None:
+    assert len(trainer_for().fit(*blobs(), epochs=3, on_epoch=lambda _: answer).epochs) == epochs
