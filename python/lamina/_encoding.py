@@ -45,6 +45,7 @@ class Encoding:
         self._schema = schema = model.schema()
         notes = model.notes()
         self._label_kind = notes.get(LABEL_KIND)
+        self._takes_pixels = notes.get("bytes") == "divided by 255"  # From the command line.
         self._names = {part: json.loads(notes.get(key, "[]")) for part, key in _NAMES.items()}
         self._classes = schema.classes() if schema else []
         self._labels = _typed(self._classes, self._label_kind) if self._classes else None
@@ -78,6 +79,8 @@ class Encoding:
 
     def features(self, x: Values, stream: int) -> object:
         x = by_name(x, self._names["x"], "x")
+        if self._takes_pixels and str(getattr(x, "dtype", "")).endswith("uint8"):
+            x = x / np.float32(255)
         if self._schema is None:
             return rows_in_place(x, "the features", stream)
         encoded, remarks = self._schema.encode_features(table_of(x, "x", wordy=self._wordy))

@@ -172,3 +172,16 @@ def test_several_targets_are_matched_by_name(form: Any) -> None:
     targets = pd.DataFrame({"up": 50 + y, "down": -y})
     model = lamina.train(form(x), targets, epochs=2)
     assert model.evaluate(x, targets[["down", "up"]]) == model.evaluate(x, targets.to_numpy())
+
+
+@pytest.mark.skipif(not PROGRAM.is_file(), reason="needs the command line, from a build tree")
+def test_a_model_of_idx_pixels_takes_their_bytes(tmp_path: Path) -> None:
+    x, y = blobs()
+    pixels = (x * 15 + 80).astype(np.uint8)
+    header = np.array([0x802, *pixels.shape], ">i4")
+    (tmp_path / "x.idx").write_bytes(header.tobytes() + pixels.tobytes())
+    np.save(tmp_path / "y.npy", y)
+    words = ["train", "x.idx", "--labels", "y.npy", "--epochs", "2", "--out", "model"]
+    subprocess.run([str(PROGRAM), *words], cwd=tmp_path, capture_output=True, check=True)
+    predictor = lamina.Predictor(lamina.Model.load(tmp_path / "model"))
+    assert predictor.outputs(pixels) == pytest.approx(predictor.outputs(pixels / 255), abs=1e-5)
