@@ -34,7 +34,7 @@ def is_on_gpu(values: Values) -> bool:
 def host_array(values: Values) -> Array:
     """A NumPy array of any type, which shares the memory if that is the host's."""
     if is_tensor(values):
-        values = values.detach().cpu()
+        values = values.detach().resolve_neg().cpu()  # DLPack would drop a pending sign.
         if values.is_floating_point() and values.element_size() < 4:
             values = values.float()  # NumPy has no bfloat16.
         return np.from_dlpack(values)
@@ -133,7 +133,8 @@ def rows_in_place(values: Values, what: str, stream: int) -> object:
     if is_tensor(values):
         if values.is_complex() or values.ndim == 0:
             raise ArgumentError(f"{what} must be rows of real numbers")
-        values = values.detach().float().reshape(len(values), math.prod(values.shape[1:]))
+        values = values.detach().resolve_neg().float()
+        values = values.reshape(len(values), math.prod(values.shape[1:]))
         if values.stride(1) != 1 or values.stride(0) < values.shape[1]:
             values = values.contiguous()
     elif hasattr(values, "astype"):  # As in CuPy and JAX.

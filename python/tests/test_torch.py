@@ -135,3 +135,9 @@ print(hashlib.sha256(trainer.model.tensors()["2.weight"]).hexdigest())
     check = "assert torch.get_num_threads() == 2"
     hashes = (run_python(theirs + ours + check) + run_python(ours + theirs + ours + check)).split()
     assert len(hashes) == 3 and len(set(hashes)) == 1
+
+
+def test_a_sign_that_pytorch_has_yet_to_apply_is_kept(torch: Any, device: str) -> None:
+    column = torch.tensor([[1 + 2j], [3 - 4j]], device=device).conj().imag
+    predictor = lamina.Predictor(lamina.Model(1, "2"), device=device)
+    assert column.is_neg() and (predictor.outputs(column) == predictor.outputs([-2, 4])).all()
