@@ -185,3 +185,10 @@ def test_a_model_of_idx_pixels_takes_their_bytes(tmp_path: Path) -> None:
     subprocess.run([str(PROGRAM), *words], cwd=tmp_path, capture_output=True, check=True)
     predictor = lamina.Predictor(lamina.Model.load(tmp_path / "model"))
     assert predictor.outputs(pixels) == pytest.approx(predictor.outputs(pixels / 255), abs=1e-5)
+
+
+def test_chances_can_be_the_targets() -> None:
+    x, y = plane()
+    chances = 1 / (1 + np.exp(-y))
+    model = lamina.train(x, chances, loss=lamina.BCEWithLogits())
+    assert np.abs(model.predict_proba(x)[:, 0] - chances).mean() < 0.03

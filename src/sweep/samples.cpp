@@ -85,12 +85,9 @@ bool SamplesState::has_classes() const {
 Matrix SamplesState::classes_for(const Loss& loss) const {
   if (!classifies(loss)) return {};
   Matrix classes = targets_for(loss, Matrix(arrays.targets));
-  if (classes.cols() != 1) return {};
-  // A target may be a probability, which counts for the likelier class.
-  if (!std::holds_alternative<CrossEntropy>(loss)) {
-    for (float& target : classes.values()) target = std::round(target);
-  }
-  return classes;
+  // A chance counts as the likelier class. As a class of its own, it could never be held out.
+  for (float& target : classes.values()) target = std::round(target);
+  return classes.cols() == 1 ? std::move(classes) : Matrix();
 }
 
 Preprocessing SamplesState::fitted(std::span<const Index> rows, const Loss& loss) const {
