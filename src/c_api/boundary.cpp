@@ -71,6 +71,8 @@ MatrixView view_of(const lamina_matrix* pointer, std::string_view what) {
   require(view.rows >= 0 && view.cols >= 0 && view.stride >= view.cols,
           "the {} cannot be {} x {} with a stride of {}", what, view.rows, view.cols, view.stride);
   require(view.data != nullptr || view.empty(), "the {} point to nothing", what);
+  require(view.data == nullptr || view.rows > 0 || view.cols > 0,
+          "the {} have data, but no rows or columns; set those too", what);
   return view;
 }
 

@@ -216,6 +216,7 @@ TEST(CBoundary, ShapesAndCountsThatMakeNoSenseAreRefused) {
   EXPECT_THAT(predict({data, -1, 2, 0, false}, 1), IsBadArgument("-1 x 2"));
   EXPECT_THAT(predict({data, 2, 2, 1, false}, 2), IsBadArgument("stride of 1"));
   EXPECT_THAT(predict({nullptr, 2, 2, 0, false}, 2), IsBadArgument("nothing"));
+  EXPECT_THAT(predict({data, 0, 0, 0, false}, 0), IsBadArgument("no rows or columns"));
   EXPECT_THAT(predict({data, 2, 3, 0, false}, 2), IsBadArgument("3 columns"));
   EXPECT_THAT(predict({data, 2, 2, 0, false}, 1), IsBadArgument("1 values"));
   EXPECT_THAT(predict({data, 2, 2, 0, false}, -2), IsBadArgument("-2"));
