@@ -19,10 +19,11 @@ from ._arrays import (
 from ._errors import ArgumentError
 from ._tables import by_name, names_of, table_of, warn_of
 
-#: The model's note that holds NumPy's letter for the kind of its labels.
+#: The model's note that holds NumPy's letter for the kind of its labels, and a narrow float's size.
 LABEL_KIND = "python.label_kind"
 #: The notes that list the columns of the first frames that it learnt from, if no schema does.
 _NAMES = {"x": "python.features", "y": "python.targets"}
+_FLOATS: dict[str | None, Any] = {"f": np.float64, "f4": np.float32, "f2": np.float16}
 
 
 def _typed(classes: list[str], kind: str | None) -> Array:
@@ -30,8 +31,10 @@ def _typed(classes: list[str], kind: str | None) -> Array:
     texts = np.array(classes)
     if kind == "b":
         return np.isin(texts, ["True", "1"])
-    if kind == "f":
-        return texts.astype(np.float64)
+    if kind == "S":
+        return np.strings.encode(texts)
+    if kind in _FLOATS:
+        return texts.astype(_FLOATS[kind])
     if kind in (None, "i", "u") and all(text.removeprefix("-").isdecimal() for text in classes):
         whole = np.array([int(text) for text in classes])
         return whole if (whole.astype(str) == texts).all() else texts
@@ -126,5 +129,5 @@ class Encoding:
         whole = indices.astype(np.int64)
         if self._labels is not None:
             return self._labels[whole]
-        types: dict[str | None, Any] = {"b": np.bool_, "f": np.float64}
+        types = _FLOATS | {"b": np.bool_}
         return whole.astype(types.get(self._label_kind, np.int64), copy=False)

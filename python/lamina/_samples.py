@@ -62,7 +62,8 @@ def _class_count(labels: Array) -> int:
 
 def _label_kind(labels: Array) -> str:
     """Objects go by the first of them that is no gap."""
-    return np.asarray(next((label for label in labels.flat if not is_gap(label)), "")).dtype.kind
+    dtype = np.asarray(next((label for label in labels.flat if not is_gap(label)), "")).dtype
+    return f"f{dtype.itemsize}" if dtype in (np.float16, np.float32) else dtype.kind
 
 
 def _keys(columns: Sequence[tuple[str, Values]]) -> list[str]:

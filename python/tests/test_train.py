@@ -32,7 +32,7 @@ def pets(rows: int = 240) -> tuple[Any, Any]:
 @pytest.mark.parametrize(
     "labels",
     [[0, 1, 2], [-1, 7, 2**60 + 1], [0.0, 1.0, 2.0], [1.0, 2.0, 10.0], [False, True],
-     ["a", "A", "nan"], ["007", "7", "1"]],
+     ["a", "A", "nan"], ["007", "7", "1"], [b"a", b"b"]],
     ids=str,
 )  # fmt: skip
 def test_labels_come_back_as_they_were_given(labels: list[Any]) -> None:
@@ -192,3 +192,9 @@ def test_chances_can_be_the_targets() -> None:
     chances = 1 / (1 + np.exp(-y))
     model = lamina.train(x, chances, loss=lamina.BCEWithLogits())
     assert np.abs(model.predict_proba(x)[:, 0] - chances).mean() < 0.03
+
+
+def test_labels_in_float32_equal_those_that_were_given() -> None:
+    x, indices = blobs()
+    y = np.array([0.1, 0.2, 0.7], np.float32)[indices]
+    assert (lamina.train(x, y, task="classification", epochs=5).predict(x) == y).mean() > 0.97
