@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <functional>
+#include <iostream>
 #include <set>
 
 #include "backend/backends.h"
@@ -93,6 +93,6 @@ int main(int argc, char** argv) try {
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "lamina_bench: %s\n", error.what());
+  std::cerr << "lamina_bench: " << error.what() << '\n';
   return 1;
 }

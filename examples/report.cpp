@@ -2,9 +2,9 @@
 
 #include <lamina/lamina.h>
 
-#include <print>
+#include <iostream>
 
-int main() {
+int main() try {
   using namespace lamina;
   const Dataset data = make_himmelblau();
   const DataView train = data.view().slice(0, 800);
@@ -15,7 +15,7 @@ int main() {
                               .fit(train, {.epochs = 1000, .validation = validation});
 
   const Diagnosis diagnosis = diagnose(model, history, train, {.validation = validation});
-  std::print("{}", to_string(diagnosis));
+  std::cout << to_string(diagnosis);
 
   HtmlReport report("Himmelblau's function");
   report.add_diagnosis(diagnosis);
@@ -23,4 +23,7 @@ int main() {
   report.add_predictions(model, validation, "validation");
   report.add_layers(diagnosis.layers);
   report.save("report.html");
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

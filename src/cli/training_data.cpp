@@ -2,6 +2,7 @@
 
 #include <CLI/Validators.hpp>
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "columns.h"
@@ -225,7 +226,11 @@ Loss TrainingData::loss_for(const Schema& schema, Matrix targets) const {
 std::optional<SplitOptions> TrainingData::split_options(MatrixView targets) const {
   const double share = options_.held_out_share();
   if (share == 0) return std::nullopt;
-  return SplitOptions{share, classifies(loss_) && targets.cols == 1, needs_.seed};
+  // Targets that are chances name no classes to keep in proportion.
+  bool has_classes = classifies(loss_) && targets.cols == 1;
+  for (Index row = 0; has_classes && row < targets.rows; ++row)
+    has_classes = targets(row, 0) == std::round(targets(row, 0));
+  return SplitOptions{share, has_classes, needs_.seed};
 }
 
 bool TrainingData::standardises() const {

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <sstream>
 
 #include "support/command.h"
@@ -28,6 +29,16 @@ class Commands : public OnDevice {
 
   Workspace folder;
 };
+
+TEST_P(Commands, HoldsOutRowsWhoseTargetsAreChances) {
+  Dataset data = largest_feature(200, 2, 2);
+  for (Index row = 0; row < 200; ++row)
+    data.targets(row, 0) = 1 / (1 + std::exp(-4 * data.features(row, 0)));
+  folder.put(data);
+  const auto result =
+      run(train + std::string("--layers 1 --loss bce --lr 0.1 --epochs 20 --json")).json();
+  EXPECT_LT(result["validation"]["loss"], 0.6);
+}
 
 TEST_P(Commands, TrainEvalAndPredictAgreeOnClasses) {
   const Dataset data = largest_feature(400, 5, 3);

@@ -34,6 +34,7 @@ struct Operand {
 template <class Use>
 void for_each_element(const Operand& matrix, Use use) {
   const auto visit = [&]<class T>(T) {
+    // NOLINTNEXTLINE(misc-const-correctness): some uses write.
     T* elements = static_cast<T*>(const_cast<void*>(matrix.data));
     require_on_device(elements, (matrix.offset(matrix.rows - 1, matrix.cols - 1) + 1) * sizeof(T));
     for (std::size_t col = 0; col < matrix.cols; ++col) {

@@ -19,4 +19,5 @@ target_link_libraries(lamina_cuda_guest_tests PRIVATE lamina lamina_test_support
 add_dependencies(lamina_cuda_guest_tests lamina_mock_driver example_own_kernels)
 lamina_test(cpu.guest.build lamina_cuda_guest_tests -${gpu_tests})
 lamina_test(gpu.guest.runtime lamina_cuda_guest_tests ${gpu_tests} ${LAMINA_GPU_TEST_LAUNCHER})
-set_property(TEST gpu.guest.runtime PROPERTY ENVIRONMENT GPUSIM_DEVICES=2)
+# Some of them demand silence, which the simulator's own notes would break.
+set_property(TEST gpu.guest.runtime PROPERTY ENVIRONMENT GPUSIM_DEVICES=2 GPUSIM_QUIET=1)
