@@ -21,3 +21,7 @@ find_library(LAMINA_DNNL_LIBRARY dnnl REQUIRED)
 if(LAMINA_CLI)
   find_package(CLI11 REQUIRED)
 endif()
+if(LAMINA_CLI AND LAMINA_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON) # Only the C functions are used.
+  find_package(MPI COMPONENTS CXX)
+endif()

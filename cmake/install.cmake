@@ -1,5 +1,5 @@
 # What `cmake --install` puts where. All paths within the prefix are relative, so it can be moved.
-# The components are lamina_library, lamina_cuda, lamina_development and lamina_program.
+# The components are lamina_library, lamina_cuda, lamina_development, lamina_program and lamina_mpi.
 
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
@@ -30,10 +30,21 @@ block()
     install(TARGETS lamina_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT lamina_cuda)
   endif()
 
+  if(TARGET lamina_nccl)
+    cmake_path(GET LAMINA_NCCL_LIBRARY PARENT_PATH nccl)
+    lamina_run_path(lamina_nccl ${nccl} ${toolkit} /usr/local/cuda/lib64)
+    install(TARGETS lamina_nccl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT lamina_cuda)
+  endif()
+
   if(LAMINA_CLI)
     file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
     lamina_run_path(lamina_cli $ORIGIN $ORIGIN/${libraries})
     install(TARGETS lamina_cli RUNTIME COMPONENT lamina_program)
+  endif()
+
+  if(TARGET lamina_mpi_cli)
+    lamina_run_path(lamina_mpi_cli $ORIGIN $ORIGIN/${libraries})
+    install(TARGETS lamina_mpi_cli RUNTIME COMPONENT lamina_mpi)
   endif()
 
   install(DIRECTORY include/lamina TYPE INCLUDE COMPONENT lamina_development)

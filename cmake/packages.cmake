@@ -1,4 +1,5 @@
-# What `cpack` makes: one archive with everything, and the Debian packages lamina and lamina-cuda.
+# What `cpack` makes: one archive with everything, and the Debian packages lamina, lamina-cuda
+# and lamina-mpi.
 
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_PACKAGE_CONTACT "The lamina authors <lamina@example.invalid>"
@@ -34,8 +35,13 @@ if(LAMINA_CUDA)
       "cuda-cudart-${toolkit}, libcublas-${toolkit}, libcurand-${toolkit}")
 endif()
 
+set(CPACK_DEBIAN_MPI_PACKAGE_NAME lamina-mpi)
+set(CPACK_DEBIAN_MPI_DESCRIPTION "What the command line needs under mpirun.")
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "lamina (= ${PROJECT_VERSION}), openmpi-bin")
+
 include(CPack)
 foreach(component library development program)
   cpack_add_component(lamina_${component} GROUP main)
 endforeach()
 cpack_add_component(lamina_cuda GROUP cuda)
+cpack_add_component(lamina_mpi GROUP mpi)

@@ -26,4 +26,10 @@ if(LAMINA_CUDA)
   set_tests_properties(example.own_kernels PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
+if(MPI_CXX_FOUND)
+  add_executable(example_several_ranks several_ranks.cpp)
+  target_link_libraries(example_several_ranks PRIVATE lamina::lamina MPI::MPI_CXX)
+  lamina_compile_quickly(example_several_ranks)
+endif()
+
 add_subdirectory(tutorials)

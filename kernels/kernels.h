@@ -46,6 +46,7 @@ void enqueue(const Gather& op, const Queue& queue);
 void enqueue(const Pointwise& op, const Queue& queue);
 void enqueue(const PointwiseGradient& op, const Queue& queue);
 void enqueue(const NormalizeRows& op, const Queue& queue);
+void enqueue(const MeasureColumns& op, const Queue& queue);
 void enqueue(const NormalizeColumns& op, const Queue& queue);
 void enqueue(const NormGradient& op, const Queue& queue);
 void enqueue(const SumWeights& op, const Queue& queue);
@@ -54,6 +55,7 @@ void enqueue(const Emit& op, const Queue& queue);
 void enqueue(const Softmax& op, const Queue& queue);
 void enqueue(const InspectGradients& op, const Queue& queue);
 void enqueue(const Update& op, const Queue& queue);
+inline void enqueue(const Exchange& op, const Queue& queue) { op.link->carry(op, queue.stream); }
 
 inline constexpr Index most_poked_bytes = 128;
 

@@ -46,10 +46,36 @@ __global__ void __launch_bounds__(block_size) normalize_rows(const NormalizeRows
   });
 }
 
+// What becomes of the moments of a pack of columns.
+
+template <int N>
+__device__ __forceinline__ void keep(const NormalizeColumns& op, int col,
+                                     const Moments<float> (&batch)[N]) {
+  Pack<N> mean = load<N>(op.running_mean + col);
+  Pack<N> variance = load<N>(op.running_var + col);
+  unrolled<N>([&](int i) { track(batch[i], op.momentum, mean[i], variance[i]); });
+  store_within(op.running_mean, col, op.x.cols, mean);
+  store_within(op.running_var, col, op.x.cols, variance);
+  store(op.found.mean + col, make_pack<N>([&](int i) { return batch[i].mean(); }));
+  store(op.found.inverse + col, make_pack<N>([&](int i) {
+          return inverse_deviation(batch[i].squares() / batch[i].count(), op.eps);
+        }));
+  if (col == 0) *op.batch_count += 1;
+}
+
+template <int N>
+__device__ __forceinline__ void keep(const MeasureColumns& op, int col,
+                                     const Moments<float> (&own)[N]) {
+  unrolled<Moments<float>::size>([&](int which) {
+    store(op.moments.part(0, which) + col,
+          make_pack<N>([&](int i) { return own[i].times(op.weight).part[which]; }));
+  });
+}
+
 // The moments of eight columns would not fit in its registers.
-template <class T, int N = mixed_pack>
+template <class T, class Op, int N = mixed_pack>
 __global__ void __launch_bounds__(block_size, column_blocks_each)
-    measure_columns(const NormalizeColumns op, Scratch* scratch) {
+    measure_columns(const Op op, Scratch* scratch) {
   take_turn();
   const int col = first_pack() * N;
   const bool has_columns = col < op.x.cols;
@@ -60,20 +86,32 @@ __global__ void __launch_bounds__(block_size, column_blocks_each)
     unrolled<N>([&](int i) { batch[i].merge(Moments<float>::of(x[i] - origin[i])); });
   }
   if (!reduce_columns(batch, scratch) || !has_columns) return;
+  unrolled<N>([&](int i) { batch[i].shift(origin[i]); });
+  keep(op, col, batch);
+}
 
-  Pack<N> mean = load<N>(op.running_mean + col);
-  Pack<N> variance = load<N>(op.running_var + col);
-  unrolled<N>([&](int i) {
-    batch[i].shift(origin[i]);
-    track(batch[i], op.momentum, mean[i], variance[i]);
+/// In the order of the ranks, so that all get the same bits.
+__global__ void __launch_bounds__(block_size) merge_moments(const NormalizeColumns op) {
+  take_turn();
+  constexpr int N = mixed_pack;
+  for (Index col = first_row() * N; col < op.x.cols; col += row_step() * N) {
+    Moments<float> batch[N] = {};
+    for (int rank = 0; rank < op.measured.ranks; ++rank) {
+      const auto part = [&](int which) { return load<N>(op.measured.part(rank, which) + col); };
+      const Pack<N> parts[] = {part(0), part(1), part(2)};
+      unrolled<N>([&](int i) { batch[i].merge({{parts[0][i], parts[1][i], parts[2][i]}}); });
+    }
+    keep(op, static_cast<int>(col), batch);
+  }
+}
+
+template <class Op>
+void measure(const Op& op, const Queue& queue) {
+  with_element(op.x.element, [&]<class T>(T) {
+    launch("find a batch's statistics", measure_columns<T, Op>,
+           tile_columns(op.x.rows, ceil_div(op.x.cols, mixed_pack), queue), queue, op,
+           queue.scratch);
   });
-  store_within(op.running_mean, col, op.x.cols, mean);
-  store_within(op.running_var, col, op.x.cols, variance);
-  store(op.found.mean + col, make_pack<N>([&](int i) { return batch[i].mean(); }));
-  store(op.found.inverse + col, make_pack<N>([&](int i) {
-          return inverse_deviation(batch[i].squares() / batch[i].count(), op.eps);
-        }));
-  if (col == 0) *op.batch_count += 1;
 }
 
 template <class T, int N = widest_pack<T>>
@@ -166,7 +204,7 @@ __global__ void __launch_bounds__(block_size) column_norm_input_gradient(const N
   if (col >= op.x.cols) return;
   const Pack<N> pulls = load<N>(op.bias_gradient + col);
   const Pack<N> products = load<N>(op.weight_gradient + col);
-  const float share = 1 / static_cast<float>(op.x.rows);
+  const float share = op.row_share();
   for (Index row = first_row(); row < op.x.rows; row += row_step()) {
     const GradientPack<T> at(op, row, col);
     Row<T>(op.dx, row).set(col, make_pack<N>([&](int i) {
@@ -185,14 +223,17 @@ void enqueue(const NormalizeRows& op, const Queue& queue) {
   });
 }
 
+void enqueue(const MeasureColumns& op, const Queue& queue) { measure(op, queue); }
+
 void enqueue(const NormalizeColumns& op, const Queue& queue) {
+  if (op.measured.data != nullptr) {
+    launch("merge the ranks' statistics", merge_moments,
+           tile_flat(ceil_div(op.x.cols, mixed_pack), queue), queue, op);
+  } else if (op.training) {
+    measure(op, queue);
+  }
   with_element(op.x.element, [&]<class T>(T) {
     const Index packs = ceil_div(op.x.cols, widest_pack<T>);
-    if (op.training) {
-      launch("find a batch's statistics", measure_columns<T>,
-             tile_columns(op.x.rows, ceil_div(op.x.cols, mixed_pack), queue), queue, op,
-             queue.scratch);
-    }
     launch("apply BatchNorm", normalize_columns<T>, tile_elements(op.x.rows, packs, queue), queue,
            op);
   });
@@ -203,8 +244,10 @@ void enqueue(const NormGradient& op, const Queue& queue) {
     const char* action = "find a norm's gradient";
     const Index rows = op.x.rows;
     const Index packs = ceil_div(op.x.cols, widest_pack<T>);
-    launch(action, norm_parameter_gradients<T>, tile_columns(rows, packs, queue), queue, op,
-           queue.scratch);
+    if (op.summed_rows == 0) {
+      launch(action, norm_parameter_gradients<T>, tile_columns(rows, packs, queue), queue, op,
+             queue.scratch);
+    }
     if (!op.dx) return;
     if (op.axis == Axis::row) {
       launch(action, row_norm_input_gradient<T>, tile_rows(rows, packs, queue), queue, op);

@@ -14,6 +14,7 @@ PACKAGES = [
     "cuda-cudart-dev",
     "libcublas-dev",
     "libcurand-dev",
+    "nccl",
 ]
 # C23 functions that CUDA declares too, by the glibc that brought them.
 CLASHES = {(2, 41): "sinpi|cospi", (2, 42): "rsqrt"}

@@ -1,6 +1,6 @@
 # Everything in liblamina.so, as objects that the tests and benchmarks can also reach into.
 add_library(lamina_core OBJECT)
-lamina_sources(lamina_core backend backends cuda_loader device_names engine)
+lamina_sources(lamina_core backend backends cuda_loader device_names engine interconnects seat)
 lamina_sources(lamina_core backend/cpu barrier cpu_executor fused onednn product quota
                resident_routine small_batches stretch team)
 lamina_sources(lamina_core backend/cpu/tiles blueprint network)
@@ -22,13 +22,15 @@ lamina_sources(lamina_core measure benchmark step_timer)
 lamina_sources(lamina_core model model model_file model_state onnx_export schema_json)
 lamina_sources(lamina_core plan chain_planner cost job layout planner stages)
 lamina_sources(lamina_core plot chart markup plot scale)
+lamina_sources(lamina_core ranks ranks)
 lamina_sources(lamina_core report answers confusion history html_report layers map predictions
                studies summary)
 lamina_sources(lamina_core sweep cross_validation curves design entrant folds grid ranking samples
                scheduler sweep wave)
-lamina_sources(lamina_core sweep fit_samples)
+lamina_sources(lamina_core sweep fit_samples pooling)
 lamina_sources(lamina_core train candidate_fit checkpoint data_checks fit fit_all itinerary predictor
                recipe residents scores session settings side_by_side solo totals trainer)
+lamina_sources(lamina_core train agreement several_gpus)
 lamina_sources(lamina_core verify layer_checks random_fit step_checks trial verify)
 target_include_directories(lamina_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(lamina_core SYSTEM PUBLIC ${LAMINA_RANDOM123_INCLUDE} ${LAMINA_DNNL_INCLUDE}
@@ -75,12 +77,21 @@ if(NOT LAMINA_CLI)
   return()
 endif()
 
-add_executable(lamina_cli)
-lamina_sources(lamina_cli cli alternatives answers bench columns common curve experiment export
+add_library(lamina_commands OBJECT)
+lamina_sources(lamina_commands cli alternatives answers bench columns common curve experiment export
                fit_settings info inputs interrupt main predict progress recipe reports review
                run_options scorecard standings sweep task train training_data verify)
-lamina_sources(lamina_cli cli csv_file generate)
-lamina_compile_quickly(lamina_cli)
+lamina_sources(lamina_commands cli csv_file generate)
+lamina_compile_quickly(lamina_commands)
+target_link_libraries(lamina_commands PUBLIC lamina fmt::fmt
+                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+add_executable(lamina_cli cli/launch/alone.cpp)
 set_target_properties(lamina_cli PROPERTIES OUTPUT_NAME lamina)
-target_link_libraries(lamina_cli PRIVATE lamina CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
-                      lamina_runtime)
+target_link_libraries(lamina_cli PRIVATE lamina_commands lamina_runtime)
+
+if(MPI_CXX_FOUND)
+  add_executable(lamina_mpi_cli cli/launch/mpi.cpp)
+  set_target_properties(lamina_mpi_cli PROPERTIES OUTPUT_NAME lamina-mpi)
+  target_link_libraries(lamina_mpi_cli PRIVATE lamina_commands MPI::MPI_CXX lamina_runtime)
+endif()

@@ -92,3 +92,4 @@ if(LAMINA_CUDA)
 endif()
 
 add_subdirectory(guest)
+add_subdirectory(ranks)

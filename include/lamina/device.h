@@ -13,15 +13,20 @@ namespace lamina {
 struct Device {
   enum class Kind { automatic, cpu, cuda, reference };
 
+  /// The first GPU or, among several ranks, that of the local rank. Many models take all of them.
+  static constexpr int any = -1;
+
   Kind kind = Kind::automatic;
-  int index = 0;           ///< Which GPU.
+  int index = any;         ///< Which GPU.
   void* stream = nullptr;  ///< A cudaStream_t to queue on. Null: one that lamina makes.
   int threads = 0;         ///< The most CPU threads to use. 0: all that this process may use.
 
   /// The first GPU where there is one and the job repays starting it; otherwise the CPU.
   static Device automatic() { return {}; }
   static Device cpu(int threads = 0) { return {.kind = Kind::cpu, .threads = threads}; }
-  static Device cuda(int index = 0, void* stream = nullptr) { return {Kind::cuda, index, stream}; }
+  static Device cuda(int index = any, void* stream = nullptr) {
+    return {Kind::cuda, index, stream};
+  }
   /// Plain loops in double precision: slow, and the judge of the other two.
   static Device reference() { return {.kind = Kind::reference}; }
 };
@@ -40,7 +45,7 @@ enum class Path {
 
 /// What was chosen for a job, and why.
 struct Placement {
-  Device device;  ///< Never automatic. On the CPU, `threads` is filled in.
+  Device device;  ///< Never automatic. A GPU's `index` or the CPU's `threads` is filled in.
   Precision precision = Precision::fp32;
   Path path = Path::layered;
   std::string hardware = {};     ///< The card's name, or the CPU's instruction set and threads.

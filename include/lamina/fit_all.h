@@ -49,7 +49,8 @@ struct FitResult {
 };
 
 /// Trains each candidate's model, in place, on one data set in host memory. Small models share the
-/// device on the resident path, and larger ones run several at a time. On one device, no model's
+/// device on the resident path, and larger ones run several at a time. Unless it is given a GPU or
+/// a stream, it deals them out among all the GPUs of one kind. On one kind of device, no model's
 /// bits depend on the others. Data that is not finite, and settings that no device could follow,
 /// are refused before any model trains.
 LAMINA_API std::vector<FitResult> fit_all(std::span<Candidate> candidates, const DataView& data,

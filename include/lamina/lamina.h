@@ -4,6 +4,7 @@
 
 #include "lamina/benchmark.h"
 #include "lamina/columns.h"
+#include "lamina/communicator.h"
 #include "lamina/curves.h"
 #include "lamina/data.h"
 #include "lamina/device.h"

@@ -12,6 +12,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -100,6 +101,10 @@ struct SweepOptions {
   /// Both are called on the caller's thread: before training, and about ten times a second in it.
   std::function<void(const SweepProgress&)> on_progress = {};
   std::function<bool()> should_stop = {};
+
+  /// Deals the models out among several processes. All of them make the same call and get the whole
+  /// ranking, and rank 0 alone gets the winner.
+  std::shared_ptr<Communicator> communicator = {};
 };
 
 /// One trained model's scores, with dropout off.

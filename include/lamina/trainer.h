@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lamina/communicator.h"
 #include "lamina/data.h"
 #include "lamina/device.h"
 #include "lamina/export.h"
@@ -30,6 +31,9 @@ struct TrainerOptions {
   double clip_norm = 0;
   /// Positions of layers whose parameters stay as they are, like requires_grad=False in PyTorch.
   std::vector<Index> frozen = {};
+  /// Shares each batch among several processes. All of them make the trainer, call `fit`, `step`
+  /// and `take_metrics` with the same arguments, and get the same model. Rank 0 writes checkpoints.
+  std::shared_ptr<Communicator> communicator = {};
 };
 
 /// How far a fit has come. On a GPU, `batch` counts batches queued.

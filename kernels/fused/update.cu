@@ -22,8 +22,9 @@ __device__ __forceinline__ int parameters_from(const Chain& chain, int at) {
 }
 
 /// What the partials lack of ComputeLoss's factor, given the sum of their weights.
-__device__ __forceinline__ float gradient_factor(const FusedBatch& batch, float weight) {
-  const auto rows = static_cast<float>(batch.rows);
+__device__ __forceinline__ float gradient_factor(const FusedStep& op, float weight) {
+  const FusedBatch& batch = op.batch;
+  const auto rows = static_cast<float>(batch.rows + op.other_rows);
   const float per_weight = !is_weighted(batch) ? 1 : weight == 0 ? 0 : rows / weight;
   const bool scales_loss = batch.precision == Precision::fp16;
   return scales_loss ? per_weight : per_weight / (rows * batch.chain.target_columns());
@@ -51,12 +52,18 @@ __device__ __forceinline__ Summed sum_partials(const FusedStep& op, int partials
   }
   merge_in_block(sums, warp_size);
   const auto& sum = sums[0].part;
-  const float factor = gradient_factor(op.batch, sum[N]);
+  const float factor = gradient_factor(op, sum[N]);
 
   const bool is_held = threadIdx.y == 0 && count > 0;
   const Pack<N> gradients = make_pack<N>([&](int i) { return i < count ? sum[i] * factor : 0.0f; });
   if (is_held) store(op.gradients + at, gradients);
   return {at, is_held, gradients, sum[N + 1]};
+}
+
+__global__ void __launch_bounds__(block_size)
+    fused_gradients(const __grid_constant__ FusedStep op, int partials) {
+  take_turn();
+  sum_partials(op, partials);
 }
 
 /// With no clipping, all that the clock asks of the gradients is whether they are finite. The
@@ -108,6 +115,7 @@ __global__ void __launch_bounds__(block_size)
 void enqueue_update(const FusedStep& op, int partials, const Queue& queue) {
   const Index blocks = ceil_div(op.update.size, warp_size * N);
   const Tiling tiling = {dim3(1, blocks), dim3(warp_size, block_warps)};
+  if (!op.updates) return launch("sum the gradients", fused_gradients, tiling, queue, op, partials);
   const bool clips = op.inspect.clock && op.inspect.clip_norm > 0;
   with_operand(op.batch, [&]<class T>(T) {
     launch("update the parameters", clips ? fused_clipped_update<T> : fused_update<T>, tiling,

@@ -41,15 +41,21 @@ OpenExecutor open_cpu(const Device& device, std::string reason = {}) {
   return {cpu::make_executor(cpu.threads), {.device = cpu, .reason = std::move(reason)}};
 }
 
-OpenExecutor open_gpu(const Device& device, std::string reason = {}) {
-  return {cuda_backend().make_executor(device.index, device.stream),
-          {.device = Device::cuda(device.index, device.stream), .reason = std::move(reason)}};
+OpenExecutor open_gpu(const Device& device, const Demand& demand, std::string reason = {}) {
+  const int count = cuda_backend().device_count();
+  if (device.index == Device::any && demand.needs_own_gpu && demand.seat.sharers > count) {
+    fail(ErrorKind::device, "each rank needs a GPU of its own, but {} ranks on one machine see {}",
+         demand.seat.sharers, count);
+  }
+  const int index = gpus_for(device, demand.seat).front();
+  return {cuda_backend().make_executor(index, device.stream),
+          {.device = Device::cuda(index, device.stream), .reason = std::move(reason)}};
 }
 
 OpenExecutor open_fastest(const Device& device, Precision precision, const Demand& demand) {
   if (demand.data.memory == Memory::device && !demand.data.empty()) {
     return open_gpu(
-        Device::cuda(cuda_backend().device_holding(demand.data.data, -1), device.stream),
+        Device::cuda(cuda_backend().device_holding(demand.data.data, -1), device.stream), demand,
         "the data is on this GPU");
   }
   if (!cuda_may_be_present()) return open_cpu(device, "no GPU was found");
@@ -58,8 +64,9 @@ OpenExecutor open_fastest(const Device& device, Precision precision, const Deman
   const bool cpu_can = has(cpu.executor->capabilities().precisions, precision);
   if (cpu_can && !repays_gpu(demand, cpu.placement.device.threads)) return cpu;
   try {
-    return open_gpu(device, cpu_can ? "the job repays starting the GPU"
-                                    : fmt::format("the CPU has no {}", name(precision)));
+    return open_gpu(device, demand,
+                    cpu_can ? "the job repays starting the GPU"
+                            : fmt::format("the CPU has no {}", name(precision)));
   } catch (const Error& error) {
     cpu.placement.reason = error.what();
     return cpu;
@@ -70,13 +77,22 @@ OpenExecutor open_named(const Device& device, Precision precision, const Demand&
   switch (device.kind) {
     case Device::Kind::automatic: return open_fastest(device, precision, demand);
     case Device::Kind::cpu: return open_cpu(device);
-    case Device::Kind::cuda: return open_gpu(device);
+    case Device::Kind::cuda: return open_gpu(device, demand);
     case Device::Kind::reference: break;
   }
   fail(ErrorKind::invalid_argument, "the reference has no kernels; choose cpu or cuda");
 }
 
 }  // namespace
+
+std::vector<int> gpus_for(const Device& device, const Seat& seat) {
+  if (device.index != Device::any) return {device.index};
+  const int count = cuda_backend().device_count();
+  std::vector<int> gpus = {seat.place % count};
+  while (device.stream == nullptr && gpus.back() + seat.sharers < count)
+    gpus.push_back(gpus.back() + seat.sharers);
+  return gpus;
+}
 
 void require_reach(const Device& device, MatrixView data) {
   if (data.memory == Memory::host || data.empty()) return;
@@ -88,7 +104,7 @@ void require_reach(const Device& device, MatrixView data) {
 }
 
 OpenExecutor open_executor(const Device& device, Precision precision, const Demand& demand) {
-  OpenExecutor opened = open_named(device, precision, demand);
+  OpenExecutor opened = open_named(demand.seat.limit(device), precision, demand);
   const Capabilities& capabilities = opened.executor->capabilities();
   opened.placement.precision = precision;
   opened.placement.hardware = capabilities.hardware;

@@ -4,6 +4,7 @@
 
 #include "backend/engine.h"
 #include "backend/executor.h"
+#include "backend/seat.h"
 #include "lamina/device.h"
 
 namespace lamina {
@@ -13,6 +14,8 @@ struct Demand {
   double flops = 0;  ///< Of the whole job, as far as it is known.
   MatrixView data = {};
   double steps = 0;  ///< How many of them must follow each other.
+  Seat seat = {};
+  bool needs_own_gpu = false;  ///< As it does to train with other ranks.
 };
 
 struct OpenEngine {
@@ -27,6 +30,9 @@ struct OpenExecutor {
 
 /// Refuses data in memory that the device cannot read.
 void require_reach(const Device& device, MatrixView data);
+
+/// The GPU that is named or else, of those that it sees, the ones that fall to a process's seat.
+std::vector<int> gpus_for(const Device& device, const Seat& seat);
 
 /// Settles an automatic device, and refuses a device that is absent or lacks the precision.
 OpenExecutor open_executor(const Device& device, Precision precision, const Demand& demand);

@@ -11,30 +11,28 @@ namespace lamina {
 namespace {
 
 constexpr bool built_with_cuda = LAMINA_CUDA != 0;
-const char* const library_name = "liblamina_cuda.so";
 
-void* open_library() {
-  if (void* library = dlopen(library_name, RTLD_NOW | RTLD_LOCAL)) return library;
+void* open_library(const std::string& name) {
+  if (void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
   // A sanitizer's dlopen does not search our run path, so look beside this library by hand.
   Dl_info self{};
-  if (dladdr(library_name, &self) == 0) return nullptr;
-  const auto beside = std::filesystem::path(self.dli_fname).replace_filename(library_name);
+  if (dladdr(&built_with_cuda, &self) == 0) return nullptr;
+  const auto beside = std::filesystem::path(self.dli_fname).replace_filename(name);
   return dlopen(beside.c_str(), RTLD_NOW | RTLD_LOCAL);
 }
 
-const CudaBackend& load() {
-  if (!built_with_cuda) {
-    fail(ErrorKind::device, "no GPU can be used: this is a CPU-only build (LAMINA_CUDA=OFF)");
-  }
-  void* library = open_library();
-  if (library == nullptr) fail(ErrorKind::device, "no GPU can be used: {}", dlerror());
-  using Entry = const CudaBackend* (*)(const char* version);
-  const auto entry = reinterpret_cast<Entry>(dlsym(library, "lamina_cuda_backend"));
-  const CudaBackend* backend = entry != nullptr ? entry(LAMINA_VERSION) : nullptr;
-  if (backend == nullptr) {
-    fail(ErrorKind::device, "no GPU can be used: {} is not from lamina {}", library_name,
-         LAMINA_VERSION);
-  }
+/// `loss` says what the user must do without, if it cannot be had.
+template <class Backend>
+const Backend& load(std::string_view part, std::string_view loss) {
+  const std::string name = fmt::format("liblamina_{}.so", part);
+  void* library = open_library(name);
+  if (library == nullptr) fail(ErrorKind::device, "{}: {}", loss, dlerror());
+  using Entry = const Backend* (*)(const char* version);
+  const std::string symbol = fmt::format("lamina_{}_backend", part);
+  const auto entry = reinterpret_cast<Entry>(dlsym(library, symbol.c_str()));
+  const Backend* backend = entry != nullptr ? entry(LAMINA_VERSION) : nullptr;
+  if (backend == nullptr)
+    fail(ErrorKind::device, "{}: {} is not from lamina {}", loss, name, LAMINA_VERSION);
   return *backend;
 }
 
@@ -47,13 +45,21 @@ bool cuda_may_be_present() {
 }
 
 const CudaBackend& cuda_backend() {
-  static const CudaBackend& backend = load();
+  if (!built_with_cuda)
+    fail(ErrorKind::device, "no GPU can be used: this is a CPU-only build (LAMINA_CUDA=OFF)");
+  static const auto& backend = load<CudaBackend>("cuda", "no GPU can be used");
   static const pid_t owner = getpid();
   if (getpid() != owner) {
     fail(ErrorKind::device,
          "no GPU can be used: this process was forked from one that had used CUDA, which does not "
          "survive that; fork first, or start a new program");
   }
+  return backend;
+}
+
+const NcclBackend& nccl_backend() {
+  static const auto& backend = load<NcclBackend>(
+      "nccl", "GPUs cannot train together without NCCL and a build that found it");
   return backend;
 }
 

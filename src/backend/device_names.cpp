@@ -33,7 +33,7 @@ Path parse_path(std::string_view text) {
 
 std::string to_string(const Device& device) {
   const std::string_view kind = device_names.at(static_cast<std::size_t>(device.kind));
-  return device.index == 0 ? std::string(kind) : fmt::format("{}:{}", kind, device.index);
+  return device.index <= 0 ? std::string(kind) : fmt::format("{}:{}", kind, device.index);
 }
 
 std::string_view name(Precision precision) {

@@ -15,8 +15,12 @@ class EpochByEpoch final : public Run {
     Course& course = way_.course;
     engine_.train(way_.train, course.pass, tick);
     step_ += course.pass.batches;
-    record_ = {engine_.take_totals(), {}, rate_at(way_.plan, step_ - 1)};
-    if (way_.validation) record_.validation = engine_.score(*way_.validation);
+    record_ =
+        way_.ranks.together([&] { return own_record(); },
+                            [](const EpochRecord& a, const EpochRecord& b) {
+                              return EpochRecord{Totals::sum(a.train, b.train),
+                                                 Totals::sum(a.validation, b.validation), a.rate};
+                            });
     if (course.end_epoch(record_.train, record_.validation, way_.plan))
       engine_.set_rate(way_.plan, step_);
     if (course.is_at_best()) best_ = engine_.weights();
@@ -26,6 +30,16 @@ class EpochByEpoch final : public Run {
   Weights best_weights() override { return best_; }
 
  private:
+  EpochRecord own_record() {
+    EpochRecord record = {engine_.take_totals(), {}, rate_at(way_.plan, step_ - 1)};
+    if (!way_.validation) return record;
+    const Fellows fellows = {.rank = way_.ranks.own(), .count = way_.ranks.count()};
+    const Share own = fellows.slice_of(way_.validation->rows());
+    if (own.rows > 0)
+      record.validation = engine_.score(way_.validation->slice(own.first_row, own.rows));
+    return record;
+  }
+
   Engine& engine_;
   Itinerary way_;
   Index step_;

@@ -14,6 +14,7 @@
 #include "lamina/model.h"
 #include "plan/job.h"
 #include "plan/planner.h"
+#include "ranks/ranks.h"
 
 namespace lamina {
 
@@ -36,6 +37,7 @@ struct Itinerary {
   DataView train;
   std::optional<DataView> validation;
   bool stops_each_epoch = false;  ///< Whether the caller wants the model between epochs.
+  Ranks ranks = {};               ///< Those that the engine has joined.
 
   [[nodiscard]] Index step() const { return plan.first_step + course.epoch * course.pass.batches; }
 };
@@ -92,6 +94,10 @@ class Engine : public Interface {
   // For checkpoints. An engine that has none refuses them.
   [[nodiscard]] virtual OptimizerState optimizer_state() = 0;
   virtual void set_optimizer_state(const OptimizerState& state) = 0;
+
+  /// From now on, the engines of all these ranks share each batch that `train` is given, and must
+  /// all be given the same. Totals stay each one's own. An engine that cannot do so refuses.
+  virtual void join(const Ranks& ranks, const Device& device) = 0;
 
   /// Readies data that will be passed over many times, in batches of up to `batch_rows`.
   [[nodiscard]] virtual HeldData hold(const DataView& data, Index batch_rows) = 0;

@@ -102,7 +102,7 @@ void Notes::add(const std::string& path, const Remarks& remarks) {
   }
 }
 
-void Notes::print() const { fmt::print(stderr, "{}", text_); }
+void Notes::print() const { say("{}", text_); }
 
 bool scales_features(const Model& model) {
   const auto scaled = [](const Column& column) {

@@ -63,6 +63,7 @@ void add_json_flag(CLI::App& app, bool& json) {
 
 void check_writable(const std::filesystem::path& path, const std::vector<std::string>& inputs) {
   namespace fs = std::filesystem;
+  if (!leads()) return;
   for (const std::string& input : inputs) {
     std::error_code absent;
     if (fs::equivalent(path, input, absent))
@@ -84,9 +85,13 @@ bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b
          fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b));
 }
 
+std::string describe_ranks() {
+  return communicator() ? fmt::format(" as the first of {} ranks", communicator()->size()) : "";
+}
+
 std::string describe(const Placement& placement) {
-  return fmt::format("{} ({}), {}, {} path{}{}", to_string(placement.device), placement.hardware,
-                     name(placement.precision), name(placement.path),
+  return fmt::format("{} ({}){}, {}, {} path{}{}", to_string(placement.device), placement.hardware,
+                     describe_ranks(), name(placement.precision), name(placement.path),
                      placement.path_reason.empty() ? "" : " (" + placement.path_reason + ")",
                      placement.reason.empty() ? "" : "; " + placement.reason);
 }
@@ -103,6 +108,7 @@ std::string describe(const Metrics& metrics) {
 Json to_json(const Placement& placement) {
   return {{"device", to_string(placement.device)},
           {"hardware", placement.hardware},
+          {"ranks", communicator() ? communicator()->size() : 1},
           {"precision", name(placement.precision)},
           {"path", name(placement.path)},
           {"path_reason", placement.path_reason}};

@@ -6,6 +6,7 @@
 
 #include <CLI/App.hpp>
 #include <charconv>
+#include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "lamina/lamina.h"
+#include "launch.h"
 
 namespace lamina::cli {
 
@@ -22,6 +24,13 @@ using Json = nlohmann::ordered_json;
 template <class... Args>
 [[noreturn]] void refuse(fmt::format_string<Args...> message, Args&&... args) {
   throw Error(ErrorKind::invalid_argument, fmt::format(message, std::forward<Args>(args)...));
+}
+
+/// On standard error, and once for a job of several ranks. That nobody reads it is no reason to
+/// stop.
+template <class... Args>
+void say(fmt::format_string<Args...> text, Args&&... args) {
+  if (leads()) std::fputs(fmt::format(text, std::forward<Args>(args)...).c_str(), stderr);
 }
 
 /// Adds a subcommand. `declare` adds its options, which fill in the settings that `run` gets.
@@ -100,6 +109,8 @@ void check_writable(const std::filesystem::path& path, const std::vector<std::st
 /// Whether two paths lead to one file, which need not exist yet. An empty path leads to none.
 bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
 
+/// What follows the name of a device. Empty for a process on its own.
+std::string describe_ranks();
 std::string describe(const Placement& placement);
 std::string describe(const Metrics& metrics);
 Json to_json(const Placement& placement);

@@ -37,6 +37,7 @@ void run_curve(const CurveSettings& s) {
   s.review.check(s.fit);
   const Experiment experiment(s);
   const Curve curve = trace(experiment, sizes);
+  if (!leads()) return;
 
   if (s.json) {
     Json json = to_json(static_cast<const Study&>(curve));

@@ -81,6 +81,7 @@ Experiment::Experiment(const ExperimentSettings& settings)
     samples = data_for(own).samples;
   };
   options_.on_progress = [this](const SweepProgress& progress) { show(progress); };
+  options_.communicator = communicator();
   options_.should_stop = [] { return interrupt() != 0; };
 }
 
@@ -139,7 +140,7 @@ void Experiment::show(const SweepProgress& progress) {
     catch_interrupts();
     const Placement& placement = progress.placement;
     say("{}data     {} rows\n", first_->description, samples().rows());
-    say("device   {} ({}){}\n", to_string(placement.device), placement.hardware,
+    say("device   {} ({}){}{}\n", to_string(placement.device), placement.hardware, describe_ranks(),
         placement.reason.empty() ? "" : "; " + placement.reason);
     say("run      {} models\n", progress.models);
   }

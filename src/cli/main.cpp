@@ -1,27 +1,28 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
 #include <cstdio>
 #include <new>
+#include <string_view>
 
 #include "commands.h"
 #include "interrupt.h"
 #include "lamina/lamina.h"
+#include "launch.h"
 
+namespace lamina::cli {
 namespace {
 
-constexpr int failed = 1;
+constexpr int went_wrong = 1;
 constexpr int misused = 2;
 constexpr int signalled = 128;
 
-int complain(const char* message, int status) {
-  // Unlike std::print, this cannot throw from a handler of main.
-  for (const char* part : {"lamina: ", message, "\n"}) std::fputs(part, stderr);
-  return status;
-}
+Ending run(int argc, char** argv) {
+  constexpr std::array<std::string_view, 3> shared_by_ranks = {"train", "sweep", "curve"};
+  if (argc > 1 && std::ranges::contains(shared_by_ranks, argv[1])) join_ranks(argv);
 
-int run(int argc, char** argv) {
-  using namespace lamina::cli;
   CLI::App app("Trains multilayer perceptrons on GPUs and CPUs.", "lamina");
-  app.set_version_flag("--version", "lamina " + std::string(lamina::version()));
+  app.set_version_flag("--version", "lamina " + std::string(version()));
   app.require_subcommand(0, 1);
   for (const auto add : {add_train, add_sweep, add_curve, add_predict, add_eval, add_verify,
                          add_bench, add_export, add_generate, add_info})
@@ -29,29 +30,38 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    return {leads() ? app.exit(request) : 0};
   } catch (const CLI::ParseError& error) {
-    return complain((error.what() + std::string("; see --help")).c_str(), misused);
+    return {misused, error.what() + std::string("; see --help")};
   }
   if (app.get_subcommands().empty()) {
-    return complain(
+    return {
+        misused,
         "name a command: train, sweep, curve, predict, eval, verify, bench, export, generate or "
-        "info; see --help",
-        misused);
+        "info; see --help"};
   }
-  return std::fflush(stdout) == 0 ? 0 : complain("could not write to standard output", failed);
+  return std::fflush(stdout) == 0 ? Ending()
+                                  : Ending{went_wrong, "could not write to standard output"};
+}
+
+Ending ending_of(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const Interrupted& error) {
+    return {signalled + interrupt(), error.what()};
+  } catch (const std::bad_alloc&) {
+    return {went_wrong, "out of host memory"};
+  } catch (const std::exception& error) {
+    return {went_wrong, error.what()};
+  }
 }
 
 }  // namespace
+}  // namespace lamina::cli
 
 int main(int argc, char** argv) {
-  try {
-    return run(argc, argv);
-  } catch (const lamina::cli::Interrupted& error) {
-    return complain(error.what(), signalled + lamina::cli::interrupt());
-  } catch (const std::bad_alloc&) {
-    return complain("out of host memory", failed);
-  } catch (const std::exception& error) {
-    return complain(error.what(), failed);
-  }
+  using namespace lamina::cli;
+  const auto [status, complaint] = leave_ranks(ending_of(argc, argv));
+  if (!complaint.empty()) std::fputs(("lamina: " + complaint + "\n").c_str(), stderr);
+  return status;
 }

@@ -54,7 +54,7 @@ void predict(const PredictSettings& s) {
   Answers(model, predictor, reader.features_for(model, s.source.data), s.probabilities)
       .write(s.out);
   reader.notes.print();
-  fmt::print(stderr, "device   {}\n", describe(*predictor.placement()));
+  say("device   {}\n", describe(*predictor.placement()));
 }
 
 void eval(const PredictSettings& s) {
@@ -64,7 +64,7 @@ void eval(const PredictSettings& s) {
   const Dataset data = reader.rows_for(model, model.loss().value_or(MSE{}), s.source, "--labels");
   const Scorecard card(model, predictor, data);
   reader.notes.print();
-  fmt::print(stderr, "device   {}\n", describe(*predictor.placement()));
+  say("device   {}\n", describe(*predictor.placement()));
   if (s.json) {
     print(card.json());
   } else {

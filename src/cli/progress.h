@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <cstdio>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -9,12 +8,6 @@
 #include "common.h"
 
 namespace lamina::cli {
-
-/// On standard error. Progress that nobody reads is no reason to stop training.
-template <class... Args>
-void say(fmt::format_string<Args...> text, Args&&... args) {
-  std::fputs(fmt::format(text, std::forward<Args>(args)...).c_str(), stderr);
-}
 
 /// A bar with the time that is left, if standard error is a terminal.
 class Meter {

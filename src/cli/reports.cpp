@@ -119,7 +119,7 @@ void Review::finish(HtmlReport& page, std::vector<Setting> facts) const {
   facts.push_back({"Command", command_line()});
   page.add_settings("The run", facts);
   page.save(path_);
-  fmt::print(stderr, "report   {}\n", path_);
+  say("report   {}\n", path_);
 }
 
 void Review::report(const Fit& fit, const Scores& scores,
@@ -160,7 +160,7 @@ void Review::report(const Fit& fit, const Error& failure) const {
     page.add_layers(diagnosis.layers);
     finish(page, facts_of(fit));
   } catch (const Error& error) {
-    fmt::print(stderr, "warning  there is no report: {}\n", error.what());
+    say("warning  there is no report: {}\n", error.what());
   }
 }
 

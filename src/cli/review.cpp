@@ -30,7 +30,7 @@ std::optional<Diagnosis> Review::attempt(const std::function<Diagnosis()>& make)
   try {
     return make();
   } catch (const Error& error) {
-    fmt::print(stderr, "warning  there is no diagnosis: {}\n", error.what());
+    say("warning  there is no diagnosis: {}\n", error.what());
     return std::nullopt;
   }
 }

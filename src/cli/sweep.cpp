@@ -93,6 +93,7 @@ void run_sweep(const SweepSettings& s) {
   const Experiment experiment(s);
   const SweepResult result =
       sweep(experiment.samples(), experiment.grid(), experiment.design(), experiment.options());
+  if (!leads()) return;
 
   Scores cards;
   if (result.winner) {

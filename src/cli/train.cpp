@@ -43,8 +43,8 @@ void check_options(const TrainSettings& s) {
 void warn_of_squashed_logits(const Model& model, const Loss& loss) {
   const auto* last = std::get_if<Activation>(&model.layers().back());
   if (!classifies(loss) || last == nullptr || last->kind == ActivationKind::identity) return;
-  fmt::print(stderr, "warning  {} takes logits, but the network ends in {}; leave that out\n",
-             name(loss), to_string({*last}));
+  say("warning  {} takes logits, but the network ends in {}; leave that out\n", name(loss),
+      to_string({*last}));
 }
 
 /// `finished`, if given, keeps up with the epochs, so that they outlive a fit that fails.
@@ -56,20 +56,18 @@ History fit_aloud(Trainer& trainer, const Model& model, const DataView& train, F
   options.should_stop = [] { return interrupt() != 0; };
   options.on_progress = [&](const Progress& progress) {
     if (!std::exchange(has_begun, true)) {
-      fmt::print(stderr, "data     {} rows of {} features{}\n", train.rows(), model.inputs(),
-                 options.validation
-                     ? fmt::format(", and {} to validate", options.validation->rows())
-                     : "");
-      fmt::print(stderr, "model    {} with {} loss; {} parameters{}\n", to_string(model.layers()),
-                 name(*model.loss()), model.parameter_count(),
-                 scales_features(model) ? "; standardised data" : "");
-      fmt::print(stderr, "device   {}\n", describe(*trainer.placement()));
-      fmt::print(stderr, "run      up to {} epochs of {} batches\n", progress.epochs,
-                 progress.batches);
+      say("data     {} rows of {} features{}\n", train.rows(), model.inputs(),
+          options.validation ? fmt::format(", and {} to validate", options.validation->rows())
+                             : "");
+      say("model    {} with {} loss; {} parameters{}\n", to_string(model.layers()),
+          name(*model.loss()), model.parameter_count(),
+          scales_features(model) ? "; standardised data" : "");
+      say("device   {}\n", describe(*trainer.placement()));
+      say("run      up to {} epochs of {} batches\n", progress.epochs, progress.batches);
       if (options.checkpoints && options.checkpoints->resume) {
-        fmt::print(stderr, "resume   {}\n",
-                   progress.epoch == 1 ? "there is no checkpoint yet, so from the start"
-                                       : fmt::format("after epoch {}", progress.epoch - 1));
+        say("resume   {}\n", progress.epoch == 1
+                                 ? "there is no checkpoint yet, so from the start"
+                                 : fmt::format("after epoch {}", progress.epoch - 1));
       }
       bar.start_after(progress.epoch - 1);
     }
@@ -119,7 +117,8 @@ void report_text(const History& history, const Scores& scores, const std::string
 
 void train(const TrainSettings& s) {
   check_options(s);
-  const TrainerOptions trainer_options = s.trainer_options();
+  TrainerOptions trainer_options = s.trainer_options();
+  trainer_options.communicator = communicator();
 
   TrainingData data(s.data, s.needs());
   const auto rows = static_cast<Index>(
@@ -137,12 +136,13 @@ void train(const TrainSettings& s) {
     history = fit_aloud(*trainer, model, data.train(), method.fit,
                         s.review.reports() ? &history.epochs : nullptr);
   } catch (const Error& error) {
-    s.review.report({s, data, model, method, history, trainer->placement().value_or(Placement())},
-                    error);
+    const Placement placement = trainer->placement().value_or(Placement());
+    if (leads()) s.review.report({s, data, model, method, history, placement}, error);
     throw;
   }
   const Placement placement = *trainer->placement();
   trainer.reset();  // Scoring may need the memory that it holds.
+  if (!leads()) return;
   const Scores scores =
       score(model, data, {placement.device, placement.precision, trainer_options.path});
   const Review::Fit fit = {s, data, model, method, history, placement};

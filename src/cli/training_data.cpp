@@ -302,7 +302,7 @@ void TrainingData::prepare(Model& model, const Trainer& trainer) {
         classifies(loss_) ? Scaling{} : standard_scaling(train_.targets, train_.weights));
   }
   reader_.notes.print();
-  if (schema_) fmt::print(stderr, "{}", describe(*schema_));
+  if (schema_) say("{}", describe(*schema_));
 }
 
 }  // namespace lamina::cli

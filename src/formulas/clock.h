@@ -147,6 +147,11 @@ struct Totals {
     answers += weight * other.answers;
     bad_labels += other.bad_labels;
   }
+
+  static Totals sum(Totals one, const Totals& other) {
+    one.add(other);
+    return one;
+  }
 };
 
 }  // namespace lamina

@@ -48,11 +48,12 @@ struct UpdateRule {
 
 /// Dropout keeps an element where its random word is at least `threshold`. The words come from
 /// Philox4x32-10, keyed by the seed; one call serves four neighbouring columns, with the counter
-/// (column / 4, row in the batch, mask_stream, low half of the step).
+/// (column / 4, row in the whole batch, mask_stream, low half of the step).
 struct DropoutRule {
   std::uint32_t threshold = 0;
   float scale = 1;
   std::uint32_t layer = 0;
+  std::uint32_t first_row = 0;  ///< Where the rows at hand begin, if they are part of a batch.
   std::uint64_t seed = 0;
   const Index* step = nullptr;  ///< Null: nothing is dropped, though `scale` still applies.
 };

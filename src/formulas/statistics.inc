@@ -24,6 +24,11 @@ struct Moments {
   LAMINA_FORMULA V squares() const { return part[2]; }
   LAMINA_FORMULA void shift(V offset) { part[1] = part[1] + offset; }
 
+  /// As if each value counted only `weight` times.
+  LAMINA_FORMULA Moments times(float weight) const {
+    return {{weight * count(), mean(), weight * squares()}};
+  }
+
   LAMINA_FORMULA void merge(const Moments& other) {
     const V total = count() + other.count();
     const V share = select(total > 0.0f, other.count() / total, V(0.0f));

@@ -77,27 +77,32 @@ Program plan_fused(const Job& job, const Target& target, const Layout& layout,
     return memory.allocate(rows, cols, cols, Element::f32);
   };
   const Buffer workspace = floats(1, ceil_div(workspace_bytes, size_of(Element::f32)) + 1);
+  const Share share = share_of(request, addresses);
   FusedBatch batch = {.chain = chain_for(job, layout, addresses, trains),
                       .cursor = addresses.cursor,
-                      .rows = request.rows,
+                      .rows = share.rows,
                       .weighted = request.weighted,
                       .precision = job.precision,
                       .workspace = workspace->data};
   Program program;
   if (trains) {
-    batch.totals = addresses.training_totals;
-    program.ops = {FusedStep{batch, addresses.gradients,
-                             inspection_for(job, layout, addresses, request.rows),
-                             update_for(job, target, layout, addresses, request.rows)}};
+    batch.totals = training_totals_for(addresses, share);
+    for (Link& link : batch.chain.links)
+      link.dropout.first_row = static_cast<std::uint32_t>(share.first_row);
+    const bool is_alone = addresses.fellows.link == nullptr;
+    program.add("fused step", FusedStep{batch, addresses.gradients,
+                                        inspection_for(job, layout, addresses, request.rows),
+                                        update_for(job, target, layout, addresses, request.rows),
+                                        is_alone, share.other_rows});
+    if (!is_alone) end_step(program, job, target, layout, addresses, request);
   } else if (request.task == Task::score) {
     batch.totals = addresses.scoring_totals;
-    program.ops = {FusedInference{batch}};
+    program.add("fused inference", FusedInference{batch});
   } else {
     program.result = *floats(request.rows, job.graph.outputs());
-    program.ops = {FusedInference{batch, program.result, addresses.target_unscaling,
-                                  request.task == Task::probabilities}};
+    program.add("fused inference", FusedInference{batch, program.result, addresses.target_unscaling,
+                                                  request.task == Task::probabilities});
   }
-  program.labels = {trains ? "fused step" : "fused inference"};
   program.arena_bytes = memory.peak_bytes();
   return program;
 }

@@ -35,6 +35,8 @@ Cost cost_of(const Op& op) {
       },
       [](const Pointwise& each) { return moving(each.x, each.y, each.skip); },
       [](const PointwiseGradient& each) { return moving(each.dy, each.dx, each.x); },
+      [](const MeasureColumns& measure) { return moving(measure.x); },
+      [](const Exchange& exchange) { return moving(floats(2 * exchange.count)); },
       [](const NormGradient& norm) { return moving(norm.dy, norm.dx, norm.x); },
       [](const SumWeights& sum) { return moving(floats(sum.targets.rows)); },
       [](const ComputeLoss& loss) { return moving(loss.outputs, loss.targets, loss.gradient); },

@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "base/arithmetic.h"
+#include "base/interface.h"
 #include "formulas/clock.h"
 #include "formulas/rules.h"
 #include "lamina/device.h"
@@ -58,8 +59,8 @@ struct Gemm {
   bool transpose_b = false;
   View c;
   Precision precision = Precision::fp32;
-  /// Nothing touches the operands or the result before the next InspectGradients or Update, so it
-  /// may run beside the ops in between.
+  /// Nothing touches the operands or the result before the next Exchange, InspectGradients or
+  /// Update, so it may run beside the ops in between.
   bool in_background = false;
 
   [[nodiscard]] Index depth() const { return transpose_a ? a.rows : a.cols; }
@@ -108,8 +109,27 @@ struct NormalizeRows {
   Standardization found = {};
 };
 
-/// The same column by column. In training it takes the batch's statistics, puts them in `found`
-/// and moves the running ones. Otherwise it takes the running ones, and may overwrite `found`.
+/// The Moments of each column, as three vectors, for each of some ranks.
+struct ColumnMoments {
+  float* data = nullptr;
+  Index stride = 0;
+  int ranks = 1;
+
+  [[nodiscard]] LAMINA_ANYWHERE float* part(int rank, int which) const {
+    return data + (3 * rank + which) * stride;
+  }
+};
+
+/// Finds the moments of one rank's rows, each of which counts `weight` times.
+struct MeasureColumns {
+  View x;
+  ColumnMoments moments;
+  float weight = 1;
+};
+
+/// NormalizeRows, but column by column. In training it takes the batch's statistics, puts them in
+/// `found` and moves the running ones. Otherwise it takes the running ones, and may overwrite
+/// `found`.
 struct NormalizeColumns {
   View x;
   View y;
@@ -122,6 +142,7 @@ struct NormalizeColumns {
   float* running_mean = nullptr;
   float* running_var = nullptr;
   float* batch_count = nullptr;  ///< One value.
+  ColumnMoments measured = {};   ///< If given, the batch's statistics are those of all these.
 };
 
 /// The backward pass of either norm. dx may be dy or absent.
@@ -134,6 +155,12 @@ struct NormGradient {
   Standardization found = {};
   float* weight_gradient = nullptr;
   float* bias_gradient = nullptr;
+  /// For columns. If not 0, it reads the two gradients, as sums over this many rows, and finds dx.
+  Index summed_rows = 0;
+
+  [[nodiscard]] LAMINA_ANYWHERE float row_share() const {
+    return 1 / static_cast<float>(summed_rows > 0 ? summed_rows : x.rows);
+  }
 };
 
 /// *inverse = 1 / Σ row weight * class weight of the row's label, or 0 where that sum is 0.
@@ -143,6 +170,7 @@ struct SumWeights {
   const float* class_weights = nullptr;
   Index classes = 0;
   float* inverse = nullptr;
+  bool inverts = true;  ///< If not, it writes the sum itself.
 
   [[nodiscard]] LAMINA_ANYWHERE float weight_of(Index row) const {
     const float weight = row_weights ? row_weights[row] : 1;
@@ -151,7 +179,7 @@ struct SumWeights {
     return is_label(label, classes) ? weight * class_weights[static_cast<Index>(label)] : 0;
   }
   LAMINA_ANYWHERE void finish(double sum) const {
-    *inverse = sum == 0 ? 0 : static_cast<float>(1 / sum);
+    *inverse = sum == 0 ? 0 : static_cast<float>(inverts ? 1 / sum : sum);
   }
 };
 
@@ -172,16 +200,19 @@ struct ComputeLoss {
   float* bias_gradient = nullptr;
   const float* inverse_weight = nullptr;  ///< From SumWeights. Absent: 1 / rows.
   const float* loss_scale = nullptr;      ///< If given, the gradient is times this and terms().
+  Index other_rows = 0;  ///< Of the same batch, on other ranks. The mean is over those too.
+
+  [[nodiscard]] LAMINA_ANYWHERE Index batch_rows() const { return outputs.rows + other_rows; }
 
   /// How many terms the loss is the mean of.
   [[nodiscard]] LAMINA_ANYWHERE Index terms() const {
-    return outputs.rows * (rule.kind == LossKind::cross_entropy ? 1 : outputs.cols);
+    return batch_rows() * (rule.kind == LossKind::cross_entropy ? 1 : outputs.cols);
   }
 
   /// What each element's slope is multiplied by, apart from its row's weight.
   [[nodiscard]] LAMINA_ANYWHERE float gradient_factor() const {
     const float per_weight =
-        inverse_weight ? *inverse_weight * static_cast<float>(outputs.rows) : 1;
+        inverse_weight ? *inverse_weight * static_cast<float>(batch_rows()) : 1;
     return per_weight * (loss_scale ? *loss_scale : 1 / static_cast<float>(terms()));
   }
 };
@@ -236,6 +267,29 @@ struct Update {
   }
 };
 
+class Interconnect;
+
+/// Gives every rank the sum of all their `count` floats, or all of them one after another. For a
+/// sum, `to` may be `from`.
+struct Exchange {
+  enum class Kind { sum, gather };
+
+  Interconnect* link = nullptr;
+  Kind kind = Kind::sum;
+  const float* from = nullptr;
+  float* to = nullptr;
+  Index count = 0;
+};
+
+/// What joins the devices of several ranks.
+class Interconnect : public Interface {
+ public:
+  /// Between GPUs, it queues the work on `stream`.
+  virtual void carry(const Exchange& op, void* stream) = 0;
+  /// Throws if an exchange has failed.
+  virtual void check() const = 0;
+};
+
 /// The cursor's batch on its way through all the links of a chain, which no activation leaves.
 /// Products take their operands in `precision`, and all else is float32.
 struct FusedBatch {
@@ -256,6 +310,9 @@ struct FusedStep {
   float* gradients = nullptr;
   InspectGradients inspect = {};  ///< With no clock where the step needs none of it.
   Update update = {};
+  /// On several ranks, it ends with its part of the gradients, and its rows have no weights.
+  bool updates = true;
+  Index other_rows = 0;  ///< As for ComputeLoss.
 };
 
 /// Adds to the totals, or writes what Emit or Softmax would. It leaves the cursor where it is.
@@ -266,8 +323,8 @@ struct FusedInference {
   bool probabilities = false;  ///< By softmax or by sigmoid, as the loss says.
 };
 
-using Op = std::variant<Gather, Gemm, Pointwise, PointwiseGradient, NormalizeRows, NormalizeColumns,
-                        NormGradient, SumWeights, ComputeLoss, Emit, Softmax, InspectGradients,
-                        Update, FusedStep, FusedInference>;
+using Op = std::variant<Gather, Gemm, Pointwise, PointwiseGradient, NormalizeRows, MeasureColumns,
+                        NormalizeColumns, NormGradient, SumWeights, ComputeLoss, Emit, Softmax,
+                        Exchange, InspectGradients, Update, FusedStep, FusedInference>;
 
 }  // namespace lamina

@@ -15,6 +15,13 @@ View view_of(const Buffer& buffer) { return buffer ? *buffer : View{}; }
 
 float* floats(const Buffer& buffer) { return static_cast<float*>(view_of(buffer).data); }
 
+constexpr Index moments_per_column = 3;
+
+ColumnMoments as_moments(const Buffer& buffer) {
+  const View view = view_of(buffer);
+  return {floats(buffer), view.stride, static_cast<int>(view.rows / moments_per_column)};
+}
+
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): a View does not say if it is only read.
 View row_at(const float* values, Index count = 1) { return {const_cast<float*>(values), 1, count}; }
 
@@ -47,6 +54,7 @@ class Planner {
         layout_(layout),
         at_(addresses),
         request_(request),
+        share_(share_of(request, addresses)),
         arena_(arena),
         stages_(fuse(graph_, training_mode())),
         saved_(stages_.size()) {
@@ -85,6 +93,10 @@ class Planner {
   }
 
   [[nodiscard]] bool training_mode() const { return differentiates() && job_.optimizer; }
+
+  [[nodiscard]] bool has_fellows() const {
+    return request_.task == Task::train && at_.fellows.link != nullptr;
+  }
 
   [[nodiscard]] bool takes_targets() const {
     return request_.task == Task::train || request_.task == Task::score ||
@@ -148,13 +160,15 @@ class Planner {
     if (!stage.dropout) return {};
     const float rate = std::get<Dropout>(graph_.layer(*stage.dropout)).rate;
     const Index* step = request_.is_part() ? &at_.dials->draw : &at_.clock->step;
-    return dropout_rule(rate, *stage.dropout, job_.seed, step);
+    DropoutRule rule = dropout_rule(rate, *stage.dropout, job_.seed, step);
+    rule.first_row = static_cast<std::uint32_t>(share_.first_row);
+    return rule;
   }
 
   // Buffers and ops.
 
   Buffer matrix(Index cols, Element element) {
-    return arena_.allocate(request_.rows, cols, target_.stride(cols, element), element);
+    return arena_.allocate(share_.rows, cols, target_.stride(cols, element), element);
   }
 
   Buffer activations(Index cols) { return matrix(cols, target_.element); }
@@ -166,10 +180,7 @@ class Planner {
     return buffer.use_count() == 1 ? buffer : activations(buffer->cols);
   }
 
-  void emit(std::string label, const Op& op) {
-    program_.labels.push_back(std::move(label));
-    program_.ops.push_back(op);
-  }
+  void emit(std::string label, const Op& op) { program_.add(std::move(label), op); }
 
   /// A row of `count` values times a number that only the device knows.
   Buffer scaled(const float* values, Index count, const float* factor) {
@@ -211,8 +222,8 @@ class Planner {
     Buffer features = activations(graph_.inputs());
     if (takes_targets()) {
       const bool labels = std::holds_alternative<CrossEntropy>(job_.loss);
-      targets_ = labels ? dense(request_.rows, 1) : matrix(graph_.outputs(), Element::f32);
-      if (request_.weighted) row_weights_ = dense(1, request_.rows);
+      targets_ = labels ? dense(share_.rows, 1) : matrix(graph_.outputs(), Element::f32);
+      if (request_.weighted) row_weights_ = dense(1, share_.rows);
     }
     emit("gather batch", Gather{at_.cursor, *features, at_.feature_scaling, view_of(targets_),
                                 at_.target_scaling, floats(row_weights_)});
@@ -257,13 +268,27 @@ class Planner {
       emit(label, NormalizeRows{*x, *y, weight, shift, by_row->eps, found});
     } else {
       const auto [eps, momentum] = std::get<BatchNorm>(graph_.layer(layer));
-      emit(label, NormalizeColumns{*x, *y, weight, shift, eps, found, training_mode(), momentum,
-                                   parameter(layer, Role::running_mean),
-                                   parameter(layer, Role::running_var),
-                                   parameter(layer, Role::num_batches_tracked)});
+      const Buffer moments = has_fellows() ? gather_moments(stage, *x) : nullptr;
+      emit(label, NormalizeColumns{
+                      *x, *y, weight, shift, eps, found, training_mode(), momentum,
+                      parameter(layer, Role::running_mean), parameter(layer, Role::running_var),
+                      parameter(layer, Role::num_batches_tracked), as_moments(moments)});
     }
     if (may_need_gradient(layer + 1)) saved = norm;
     return y;
+  }
+
+  /// The moments of each rank's rows, for a BatchNorm over them all.
+  Buffer gather_moments(const Stage& stage, const View& x) {
+    const Index width = round_up(x.cols, vector_padding);
+    const Buffer own = dense(moments_per_column, width);
+    Buffer all = dense(moments_per_column * at_.fellows.count, width);
+    emit(core_label(stage, "moments"),
+         MeasureColumns{x, as_moments(own), 1 / static_cast<float>(share_.copies)});
+    emit(core_label(stage, "gather moments"),
+         Exchange{at_.fellows.link, Exchange::Kind::gather, floats(own), floats(all),
+                  moments_per_column * width});
+    return all;
   }
 
   Buffer forward_tail(const Stage& stage, Buffer x, const Buffer& skip, Saved& saved) {
@@ -289,6 +314,23 @@ class Planner {
     program_.result = *y;
   }
 
+  /// 1 over a number, or 0 for 0.
+  Buffer inverse_of(const Buffer& number, std::string label) {
+    Buffer inverse = dense(1, 1);
+    emit(std::move(label), SumWeights{*number, floats(number), nullptr, 0, floats(inverse)});
+    return inverse;
+  }
+
+  /// Returns 1 over the weight of the whole batch.
+  Buffer sum_weights(const float* class_weights) {
+    Buffer sum = dense(1, 1);
+    emit("sum weights", SumWeights{*targets_, floats(row_weights_), class_weights, graph_.outputs(),
+                                   floats(sum), !has_fellows()});
+    if (!has_fellows()) return sum;
+    emit("sum weights over ranks", at_.fellows.sum(floats(sum), floats(sum), 1));
+    return inverse_of(sum, "invert weight");
+  }
+
   /// Returns the gradient for the outputs, in training.
   Buffer loss(Buffer outputs) {  // NOLINT(performance-unnecessary-value-param): ends its life.
     ComputeLoss op = {loss_rule(job_.loss, graph_.outputs()),
@@ -304,13 +346,10 @@ class Planner {
     if (differentiates()) {
       const bool labels = op.rule.kind == LossKind::cross_entropy;
       const float* class_weights = labels ? op.columns : nullptr;
-      if (op.row_weights || class_weights) {
-        inverse_weight = dense(1, 1);
-        emit("sum weights", SumWeights{*targets_, op.row_weights, class_weights, graph_.outputs(),
-                                       floats(inverse_weight)});
-      }
+      if (op.row_weights || class_weights) inverse_weight = sum_weights(class_weights);
       delta = overwrite(outputs);
-      op.totals = at_.training_totals;
+      op.totals = training_totals_for(at_, share_);
+      op.other_rows = share_.other_rows;
       op.gradient = *delta;
       op.bias_gradient = op.bias ? bias_gradient(stages_.back()) : nullptr;
       op.inverse_weight = floats(inverse_weight);
@@ -346,9 +385,7 @@ class Planner {
     const float* factors = at_.feature_scaling.factor;
     Buffer reduced;
     if (scales_loss()) {
-      const Buffer factor = magnification();
-      const Buffer inverse = dense(1, 1);
-      emit("invert loss scale", SumWeights{*factor, floats(factor), nullptr, 0, floats(inverse)});
+      const Buffer inverse = inverse_of(magnification(), "invert loss scale");
       reduced = scaled(factors ? factors : at_.ones, graph_.inputs(), floats(inverse));
       factors = floats(reduced);
     }
@@ -447,19 +484,28 @@ class Planner {
     if (axis == Axis::column && !training_mode()) return backward_fixed_norm(stage, dy, saved);
     Buffer dx = needs_gradient(layer) ? overwrite(dy) : nullptr;
     // A frozen BatchNorm's input gradient still needs the two sums.
-    const Buffer spare[] = {dense(1, dy->cols), dense(1, dy->cols)};
-    const auto sums = [&](Role role, const Buffer& otherwise) {
-      const View trained = gradient(layer, role);
-      return trained ? static_cast<float*>(trained.data) : floats(otherwise);
-    };
-    emit(core_label(stage, "backward"), NormGradient{axis,
-                                                     *dy,
-                                                     view_of(dx),
-                                                     *saved.input,
-                                                     parameter(layer, Role::weight),
-                                                     {floats(saved.mean), floats(saved.inverse)},
-                                                     sums(Role::weight, spare[0]),
-                                                     sums(Role::bias, spare[1])});
+    const Index gap = parameter(layer, Role::bias) - parameter(layer, Role::weight);
+    const Buffer spare = dense(2, gap);
+    const View trained = gradient(layer, Role::weight);
+    float* const sums = trained ? static_cast<float*>(trained.data) : floats(spare);
+    NormGradient op = {axis,
+                       *dy,
+                       {},
+                       *saved.input,
+                       parameter(layer, Role::weight),
+                       {floats(saved.mean), floats(saved.inverse)},
+                       sums,
+                       sums + gap};
+    if (axis == Axis::column && dx && has_fellows()) {
+      emit(core_label(stage, "sums"), op);
+      emit(core_label(stage, "sums over ranks"),
+           at_.fellows.sum(sums, floats(spare), gap + round_up(dy->cols, vector_padding)));
+      op.weight_gradient = floats(spare);
+      op.bias_gradient = floats(spare) + gap;
+      op.summed_rows = share_.all_rows();
+    }
+    op.dx = view_of(dx);
+    emit(core_label(stage, "backward"), op);
     return dx;
   }
 
@@ -480,12 +526,7 @@ class Planner {
     return dx;
   }
 
-  void update() {
-    InspectGradients inspection = inspection_for(job_, layout_, at_, request_.rows);
-    if (request_.is_part()) inspection.loss_terms = 1;  // See collection_for.
-    if (inspection.clock != nullptr) emit("gradient norm", inspection);
-    emit("update", update_for(job_, target_, layout_, at_, request_.rows));
-  }
+  void update() { end_step(program_, job_, target_, layout_, at_, request_); }
 
   const Job& job_;
   const Graph& graph_;
@@ -493,6 +534,7 @@ class Planner {
   const Layout& layout_;
   const Addresses& at_;
   Request request_;
+  Share share_;
   Index first_trained_ = max_layers;
 
   Arena arena_;  // Before every Buffer, which must not outlive it.
@@ -507,6 +549,10 @@ class Planner {
 };
 
 }  // namespace
+
+Share share_of(const Request& request, const Addresses& addresses) {
+  return (request.task == Task::train ? addresses.fellows : Fellows{}).share_of(request.rows);
+}
 
 Program plan(const Job& job, const Target& target, const Layout& layout, const Addresses& addresses,
              const Request& request, void* arena) {
@@ -534,6 +580,23 @@ std::vector<Op> collection_for(const Job& job, const Target& target, const Layou
     ops.emplace_back(Emit{row_at(&clock->loss_scale), row_at(&clock->gradient_scale)});
   }
   return ops;
+}
+
+Totals* training_totals_for(const Addresses& addresses, const Share& share) {
+  const bool is_copy = share.copies > 1 && addresses.fellows.rank > 0;
+  return is_copy ? addresses.fellows.unread_totals : addresses.training_totals;
+}
+
+void end_step(Program& program, const Job& job, const Target& target, const Layout& layout,
+              const Addresses& addresses, const Request& request) {
+  const Addresses& at = addresses;
+  if (at.fellows.link != nullptr)
+    program.add("sum gradients over ranks",
+                at.fellows.sum(at.gradients, at.gradients, layout.trained_size()));
+  InspectGradients inspection = inspection_for(job, layout, at, share_of(request, at).all_rows());
+  if (request.is_part()) inspection.loss_terms = 1;  // See collection_for.
+  if (inspection.clock != nullptr) program.add("gradient norm", inspection);
+  program.add("update", update_for(job, target, layout, at, request.rows));
 }
 
 InspectGradients inspection_for(const Job& job, const Layout& layout, const Addresses& addresses,

@@ -2,11 +2,13 @@
 
 #include <compare>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "plan/job.h"
 #include "plan/layout.h"
 #include "plan/ops.h"
+#include "plan/share.h"
 
 namespace lamina {
 
@@ -26,7 +28,7 @@ enum class Task {
 
 struct Request {
   Task task = Task::train;
-  Index rows = 0;
+  Index rows = 0;               ///< In training, over all ranks.
   bool weighted = false;        ///< Whether the rows have weights.
   bool layered = false;         ///< Whether to take that path, whatever the job says.
   bool input_gradient = false;  ///< Whether a part of a step gives that as its result.
@@ -59,6 +61,7 @@ struct Addresses {
   Affine feature_scaling = {};
   Affine target_scaling = {};
   Affine target_unscaling = {};
+  Fellows fellows = {};  ///< For Task::train.
 
   // For the parts of a step.
   Dials* dials = nullptr;
@@ -72,7 +75,15 @@ struct Program {
   std::vector<std::string> labels;  ///< What each op is, for people.
   View result = {};                 ///< Dense f32, if there is one. The last op writes it.
   Index arena_bytes = 0;
+
+  void add(std::string label, const Op& op) {
+    labels.push_back(std::move(label));
+    ops.push_back(op);
+  }
 };
+
+/// This rank's rows: all of them, but in a training step on several ranks.
+Share share_of(const Request& request, const Addresses& addresses);
 
 /// Plans one batch on the layered path, with its temporaries in `arena`. Call it with a null arena
 /// first, to learn arena_bytes.
@@ -88,6 +99,13 @@ std::vector<Op> collection_for(const Job& job, const Target& target, const Layou
                                const Addresses& addresses, const Request& request);
 
 // The ops that end a training step, on any path.
+
+/// Where a step adds up the loss of this rank's rows.
+Totals* training_totals_for(const Addresses& addresses, const Share& share);
+
+/// Sums the ranks' gradients, if there are several, inspects them, if need be, and updates.
+void end_step(Program& program, const Job& job, const Target& target, const Layout& layout,
+              const Addresses& addresses, const Request& request);
 
 /// Has no clock where the job needs no inspection.
 InspectGradients inspection_for(const Job& job, const Layout& layout, const Addresses& addresses,

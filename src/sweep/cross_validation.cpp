@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "lamina/predictor.h"
+#include "sweep/pooling.h"
 #include "sweep/ranking.h"
 #include "sweep/scheduler.h"
 #include "train/candidate_fit.h"
@@ -31,7 +32,8 @@ Index bytes_held_by(const Candidate& candidate) {
          epochs * Index{sizeof(Epoch)} + candidate.model.inputs() * bytes_per_input + besides;
 }
 
-Placement place(const Conditions& conditions, const Demand& demand) {
+Placement place(const Conditions& conditions, Demand demand, const Seat& seat) {
+  demand.seat = seat;
   if (conditions.device.kind == Device::Kind::reference)
     return place_on_reference(conditions.precision, conditions.path);
   return open_executor(conditions.device, conditions.precision, demand).placement;
@@ -78,6 +80,7 @@ void CrossValidation::enter(Variant variant, Index most_rows) {
   entrant.evaluation.rows = most_rows > 0 ? most_rows : mean_rows_;
   const Demand demand = entrant.by_name([&] { return check(entrant, probe); });
   entrant.model_bytes = bytes_held_by(probe);
+  entrant.flops = demand.flops;
   losses_.insert(describe_loss(probe.loss, probe.model.outputs()));
 
   const Conditions& conditions = entrant.conditions;
@@ -121,7 +124,46 @@ Demand CrossValidation::check(const Entrant& entrant, Candidate& probe) {
   const Job& job = own.session().job();
   if (checked_.emplace(&source, job.loss.index(), job.graph.outputs()).second)
     check_samples(entrant, job);
+  if (ranks_) note_settings(entrant, own.fit());
   return own.fit().demand();
+}
+
+void CrossValidation::note_settings(const Entrant& entrant, const Fit& fit) {
+  Settings settings = settings_of(fit);
+  settings["variants"] = to_string(entrant.evaluation.variant);
+  settings["seed"] = fmt::format("{} and {}", options_.conditions.seed, entrant.conditions.seed);
+  settings["share to stop by"] = fmt::to_string(entrant.stopping_share);
+  settings["epochs"] = fmt::to_string(fit.course().epochs);
+  settings["patience"] = fmt::to_string(fit.course().patience);
+  settings["weights"] = checksum_of(fit.session().model().weights());
+  for (const auto& [name, text] : settings) {
+    std::size_t& digest = digests_[name];
+    digest = std::hash<std::string>()(fmt::format("{} {}", digest, text));
+  }
+  if (first_settings_.empty()) first_settings_ = std::move(settings);
+}
+
+Settings CrossValidation::shared_settings() const {
+  Settings settings;
+  for (const auto& [name, text] : first_settings_)
+    settings[name] = fmt::format("first {}, then checksum {:08x}", text, digests_.at(name) >> 32U);
+  const Entrant& first = entrants_.front();
+  const SamplesState& source = SamplesState::of(first.samples);
+  const std::optional<Schema> schema =
+      source.table ? source.fitted({}, first.loss).schema : std::nullopt;
+  const auto described = [&](const SamplesState& samples) {
+    if (!schema) return checksum_of(samples.arrays);
+    return checksum_of(samples.encode(&*schema, first.loss));
+  };
+  settings["samples"] = described(source);
+  if (options_.validation)
+    settings["validation samples"] = described(SamplesState::of(*options_.validation));
+  settings["folds"] = fmt::format("{} of {} rows", folds_.count(), mean_rows_);
+  settings["repeats"] = fmt::to_string(options_.repeats);
+  settings["criterion"] = name(options_.criterion);
+  settings["memory"] = fmt::to_string(options_.memory);  // It decides the order of the deal.
+  settings["groups by hardware"] = fmt::to_string(heats_.size());
+  return settings;
 }
 
 void CrossValidation::check_samples(const Entrant& entrant, const Job& job) {
@@ -155,23 +197,41 @@ Criterion CrossValidation::settle_criterion() const {
   return asked;
 }
 
-std::vector<Evaluation> CrossValidation::run(Study& study) {
-  study = {.criterion = settle_criterion(),
-           .folds = folds_.count(),
-           .repeats = options_.repeats,
-           .stopped = is_stopped_};
+void CrossValidation::train(const Seat& seat, Study& study) {
   // The whole of a heat decides its device, so that no result depends on the waves.
   std::vector<Placement> placements;
   placements.reserve(heats_.size());
   for (const Heat& heat : heats_)
-    placements.push_back(place(heat.entrants.front()->conditions, heat.demand));
+    placements.push_back(place(heat.entrants.front()->conditions, heat.demand, seat));
   study.placement = placements.front();
 
-  const Index fits_each = study.folds * study.repeats;
-  Scheduler scheduler(design_, options_, folds_, fits_each * std::ssize(entrants_), study);
+  const Index models = study.folds * study.repeats * std::ssize(entrants_);
+  Scheduler scheduler(design_, options_, folds_, models, seat, study);
   for (const auto& [heat, placement] : std::views::zip(heats_, placements))
     scheduler.train(heat.entrants, placement);
+}
 
+std::vector<Evaluation> CrossValidation::run(Study& study) {
+  Settings settings;
+  const bool is_stopped = ranks_.any([&] {
+    study = {.criterion = settle_criterion(), .folds = folds_.count(), .repeats = options_.repeats};
+    if (ranks_) settings = shared_settings();
+    return is_stopped_;
+  });
+  study.stopped = is_stopped;
+  // Ranks that were stopped while they entered variants may have entered different numbers.
+  const bool is_shared = ranks_ && !is_stopped;
+  if (is_shared) ranks_.agree(settings);
+  const Seat seat = take_seat(ranks_);
+  ranks_.together([&] { train(seat, study); });
+
+  const Index fits_each = study.folds * study.repeats;
+  if (is_shared) {
+    pool_results(ranks_, entrants_, study);
+    const Index models = fits_each * std::ssize(entrants_);
+    study.stopped = study.stopped && study.models < models;
+    if (options_.on_progress) options_.on_progress({study.models, models, study.placement});
+  }
   std::vector<Evaluation> evaluations;
   for (Entrant& entrant : entrants_) {
     if (entrant.fits_done < fits_each) continue;

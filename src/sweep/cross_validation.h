@@ -13,6 +13,8 @@
 
 namespace lamina {
 
+class Fit;
+
 /// What sweeps and curves share: variants are entered and checked, and then trained on every fold.
 class CrossValidation {
  public:
@@ -26,7 +28,8 @@ class CrossValidation {
   void enter(Variant variant, Index most_rows = 0);
   void enter(const Grid& grid);
 
-  /// Those that finished, in the order of entry, which is their `position`.
+  /// Those that finished, in the order of entry, which is their `position`. With a communicator,
+  /// every rank must call it.
   std::vector<Evaluation> run(Study& study);
 
   /// Trains the variant at a position on all the rows, and scores the test samples.
@@ -49,6 +52,9 @@ class CrossValidation {
   Demand check(const Entrant& entrant, Candidate& probe);
   void check_samples(const Entrant& entrant, const Job& job);
   [[nodiscard]] Criterion settle_criterion() const;
+  void note_settings(const Entrant& entrant, const Fit& fit);
+  [[nodiscard]] Settings shared_settings() const;
+  void train(const Seat& seat, Study& study);
   /// With `epochs`, it runs for that many, and sets no rows aside to stop by.
   [[nodiscard]] Winner fit_all_rows(const Entrant& entrant, std::optional<Index> epochs) const;
 
@@ -56,6 +62,7 @@ class CrossValidation {
   const Samples& samples_;
   const Design& design_;
   const SweepOptions& options_;
+  Ranks ranks_ = Ranks(options_.communicator);
   Folds folds_;
   Index least_rows_ = folds_.least_rows();
   Index mean_rows_ = folds_.mean_rows();
@@ -65,6 +72,9 @@ class CrossValidation {
   std::vector<Heat> heats_;
   std::set<std::string> losses_;
   std::set<std::tuple<const SamplesState*, std::size_t, Index>> checked_;
+  // For ranks to compare: the first variant's settings, and a digest of each over all variants.
+  Settings first_settings_;
+  std::map<std::string, std::size_t> digests_;
   bool is_stopped_ = false;
 };
 

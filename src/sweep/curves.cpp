@@ -62,32 +62,39 @@ std::string varied_setting(const Grid& grid) {
 
 Curve learning_curve(const Samples& samples, const Variant& variant, const Design& design,
                      const SweepOptions& options, std::span<const double> sizes) {
-  refuse_test(options);
-  check_sweep_size({}, options);
-  require(!std::ranges::contains(variant.settings, rows_setting, &Setting::name),
-          "a learning curve has a setting named '{}' of its own", rows_setting);
-  CrossValidation validation(samples, design, options, variant);
-  const std::set<Index> counts =
-      row_counts(sizes, validation.folds().least_rows(), SamplesState::of(samples));
-  check_sweep_size(Grid().add(rows_setting, std::vector<double>(std::from_range, counts)), options);
-  for (const Index rows : counts) {
-    Variant point = variant;
-    point.settings.insert(point.settings.begin(), {rows_setting, std::to_string(rows)});
-    validation.enter(std::move(point), rows);
-  }
+  std::optional<CrossValidation> validation;
+  Ranks(options.communicator).together([&] {
+    refuse_test(options);
+    check_sweep_size({}, options);
+    require(!std::ranges::contains(variant.settings, rows_setting, &Setting::name),
+            "a learning curve has a setting named '{}' of its own", rows_setting);
+    validation.emplace(samples, design, options, variant);
+    const std::set<Index> counts =
+        row_counts(sizes, validation->folds().least_rows(), SamplesState::of(samples));
+    check_sweep_size(Grid().add(rows_setting, std::vector<double>(std::from_range, counts)),
+                     options);
+    for (const Index rows : counts) {
+      Variant point = variant;
+      point.settings.insert(point.settings.begin(), {rows_setting, std::to_string(rows)});
+      validation->enter(std::move(point), rows);
+    }
+  });
   Curve curve = {{}, rows_setting};
-  curve.points = validation.run(curve);
+  curve.points = validation->run(curve);
   return curve;
 }
 
 Curve validation_curve(const Samples& samples, const Grid& grid, const Design& design,
                        const SweepOptions& options) {
-  refuse_test(options);
-  check_sweep_size(grid, options);
-  Curve curve = {{}, varied_setting(grid)};
-  CrossValidation validation(samples, design, options, grid[0]);
-  validation.enter(grid);
-  curve.points = validation.run(curve);
+  Curve curve;
+  std::optional<CrossValidation> validation;
+  Ranks(options.communicator).together([&] {
+    refuse_test(options);
+    check_sweep_size(grid, options);
+    curve.setting = varied_setting(grid);
+    validation.emplace(samples, design, options, grid[0]).enter(grid);
+  });
+  curve.points = validation->run(curve);
   return curve;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <optional>
 
 #include "lamina/sweep.h"
@@ -16,6 +17,13 @@ struct FoldData {
   Dataset scored = {};
 };
 
+struct FitName {
+  Index fold = 0;
+  Index repeat = 0;
+
+  friend auto operator<=>(const FitName&, const FitName&) = default;
+};
+
 /// A variant that has been entered for cross-validation, and what is known of it so far.
 struct Entrant {
   Evaluation evaluation;
@@ -27,8 +35,17 @@ struct Entrant {
   Loss loss = {};
   double stopping_share = 0;  ///< 0 where it has no patience.
   Index model_bytes = 0;      ///< That one of its fits holds while its wave lasts.
+  double flops = 0;           ///< Of one fit.
 
-  Index fits_done = 0;  ///< Failed ones too.
+  Index fits_done = 0;      ///< Failed ones too.
+  FitName failed_fit = {};  ///< The one whose error the evaluation has.
+
+  /// Keeps the error of the earliest fit, whenever it hears of it.
+  void fail(FitName fit, const Error& error) {
+    if (evaluation.failure && failed_fit < fit) return;
+    evaluation.failure = error;
+    failed_fit = fit;
+  }
 
   /// `validation` is scored in the place of `rows.validation`.
   [[nodiscard]] FoldData prepare(const Folds& folds, RowSplit rows,

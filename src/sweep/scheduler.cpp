@@ -59,6 +59,7 @@ void Scheduler::queue_alike(std::span<Entrant* const> entrants) {
 }
 
 void Scheduler::queue(Entrant& entrant, Index fold, Index repeat) {
+  if (std::cmp_not_equal(dealer_.deal(entrant.flops), ranks_.own())) return;
   if (wave_.bytes() + entrant.model_bytes > allowance_) run_wave();
   if (study_.stopped) return;
   entrant.by_name([&] {
@@ -82,16 +83,20 @@ std::shared_ptr<const FoldData> Scheduler::data_for(const Entrant& entrant, Inde
 
 void Scheduler::run_wave() {
   if (wave_.empty()) return;
-  wave_.run({placement_.device, conditions_.precision, conditions_.path,
-             [this](Index done) { tell(done); }, options_.should_stop},
-            conditions_.device.threads, study_);
+  Device device = conditions_.device;
+  device.kind = placement_.device.kind;
+  wave_.run({device, conditions_.precision, conditions_.path, [this](Index done) { tell(done); },
+             options_.should_stop},
+            seat_, study_);
   if (study_.models < models_ && options_.should_stop && options_.should_stop())
     study_.stopped = true;
 }
 
 void Scheduler::tell(Index done_in_wave) const {
-  if (options_.on_progress)
-    options_.on_progress({study_.models + done_in_wave, models_, placement_});
+  if (!options_.on_progress) return;
+  // The other ranks are taken to have come as far.
+  const Index done = (study_.models + done_in_wave) * ranks_.count();
+  options_.on_progress({ranks_ ? std::min(done, models_ - 1) : done, models_, placement_});
 }
 
 }  // namespace lamina

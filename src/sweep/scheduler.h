@@ -5,17 +5,24 @@
 #include <span>
 #include <tuple>
 
+#include "base/dealer.h"
 #include "sweep/wave.h"
 
 namespace lamina {
 
 /// Gathers entrants' fits into waves. Models and encoded folds get half of the memory each, or as
-/// much as one of them needs.
+/// much as one of them needs. Each of several ranks goes through all the fits, and takes those that
+/// are dealt to it.
 class Scheduler {
  public:
   Scheduler(const Design& design, const SweepOptions& options, const Folds& folds, Index models,
-            Study& study)
-      : design_(design), options_(options), folds_(folds), models_(models), study_(study) {}
+            const Seat& seat, Study& study)
+      : design_(design),
+        options_(options),
+        folds_(folds),
+        models_(models),
+        seat_(seat),
+        study_(study) {}
 
   /// Every fit of some entrants that have the same hardware, unless the study is stopped.
   void train(std::span<Entrant* const> entrants, const Placement& placement);
@@ -35,8 +42,12 @@ class Scheduler {
   const SweepOptions& options_;
   const Folds& folds_;
   Index models_;
+  Seat seat_;
   Study& study_;
   Index allowance_ = options_.memory / 2;
+
+  Ranks ranks_ = Ranks(options_.communicator);
+  Dealer dealer_ = Dealer(ranks_.count());
 
   Conditions conditions_;
   Placement placement_;

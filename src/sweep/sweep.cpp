@@ -49,15 +49,18 @@ void check_sweep_size(const Grid& grid, const SweepOptions& options) {
 
 SweepResult sweep(const Samples& samples, const Grid& grid, const Design& design,
                   const SweepOptions& options) {
-  check_sweep_size(grid, options);
-  require(options.refit || !options.test, "only a winner that is refitted can be tested");
-  CrossValidation validation(samples, design, options, grid[0]);
-  validation.enter(grid);
+  const Ranks ranks(options.communicator);
+  std::optional<CrossValidation> validation;
+  ranks.together([&] {
+    check_sweep_size(grid, options);
+    require(options.refit || !options.test, "only a winner that is refitted can be tested");
+    validation.emplace(samples, design, options, grid[0]).enter(grid);
+  });
   SweepResult result;
-  result.ranking = validation.run(result);
+  result.ranking = validation->run(result);
   rank(result.ranking, result.criterion);
-  if (options.refit && !result.stopped) refit_best(validation, result);
-  result.seconds = validation.seconds();
+  if (options.refit && !result.stopped && ranks.leads()) refit_best(*validation, result);
+  result.seconds = validation->seconds();
   return result;
 }
 

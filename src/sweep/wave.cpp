@@ -10,6 +10,7 @@
 #include "backend/cpu/team.h"
 #include "base/fail.h"
 #include "lamina/predictor.h"
+#include "train/fit_all.h"
 
 namespace lamina {
 namespace {
@@ -61,13 +62,13 @@ void score(const Candidate& trained, const FoldData& data, PredictorOptions wher
     fail(ErrorKind::diverged, "training diverged: the trained model's loss is not finite");
 }
 
-void record(Entrant& entrant, const FitResult& result, const FoldScores& scores) {
-  Evaluation& evaluation = entrant.evaluation;
+void record(const SweepWave::Member& member, const FitResult& result, const FoldScores& scores) {
+  Entrant& entrant = *member.entrant;
   ++entrant.fits_done;
-  if (!result.failure) {
-    evaluation.fits.push_back(scores);
-  } else if (!evaluation.failure) {
-    evaluation.failure = result.failure;
+  if (result.failure) {
+    entrant.fail({member.fold, member.repeat}, *result.failure);
+  } else {
+    entrant.evaluation.fits.push_back(scores);
   }
 }
 
@@ -79,24 +80,25 @@ void SweepWave::add(Member member, Candidate candidate) {
   candidates_.push_back(std::move(candidate));
 }
 
-void SweepWave::run(const FitAllOptions& options, int threads, Study& study) {
-  std::vector<FitResult> results = fit_all(candidates_, {}, options);
+void SweepWave::run(const FitAllOptions& options, const Seat& seat, Study& study) {
+  std::vector<FitResult> results = fit_all_at(seat, candidates_, {}, options);
   std::vector<FoldScores> scores(results.size());
-  share_out(std::ssize(results), cpu::thread_count(threads), [&](Index i) {
-    FitResult& result = results[i];
-    if (result.failure || result.history.stopped) return;
-    scores[i] = {.fold = members_[i].fold,
-                 .repeat = members_[i].repeat,
-                 .kept_epoch = result.history.kept_epoch,
-                 .epochs = std::ssize(result.history.epochs)};
-    try {
-      score(candidates_[i], *members_[i].data, scoring_place(result.placement), study.criterion,
-            scores[i]);
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::device) throw;
-      result.failure = error;
-    }
-  });
+  share_out(std::ssize(results), cpu::thread_count(seat.limit(options.device).threads),
+            [&](Index i) {
+              FitResult& result = results[i];
+              if (result.failure || result.history.stopped) return;
+              scores[i] = {.fold = members_[i].fold,
+                           .repeat = members_[i].repeat,
+                           .kept_epoch = result.history.kept_epoch,
+                           .epochs = std::ssize(result.history.epochs)};
+              try {
+                score(candidates_[i], *members_[i].data, scoring_place(result.placement),
+                      study.criterion, scores[i]);
+              } catch (const Error& error) {
+                if (error.kind() == ErrorKind::device) throw;
+                result.failure = error;
+              }
+            });
 
   if (study.waves++ == 0) {
     study.placement.path = results.front().placement.path;
@@ -106,7 +108,7 @@ void SweepWave::run(const FitAllOptions& options, int threads, Study& study) {
     study.stopped = study.stopped || result.history.stopped;
     if (result.history.stopped) continue;
     ++study.models;
-    record(*member.entrant, result, own);
+    record(member, result, own);
   }
   *this = {};
 }

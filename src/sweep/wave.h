@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "backend/seat.h"
 #include "sweep/entrant.h"
 
 namespace lamina {
@@ -21,9 +22,8 @@ class SweepWave {
   [[nodiscard]] Index bytes() const { return bytes_; }
   [[nodiscard]] bool empty() const { return members_.empty(); }
 
-  /// Trains and scores them all, tells their entrants and `study`, and is then empty. `threads` is
-  /// the most to score on.
-  void run(const FitAllOptions& options, int threads, Study& study);
+  /// Trains and scores them all, tells their entrants and `study`, and is then empty.
+  void run(const FitAllOptions& options, const Seat& seat, Study& study);
 
  private:
   std::vector<Member> members_;

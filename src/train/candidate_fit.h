@@ -28,7 +28,7 @@ struct FitAllCall {
   std::span<Candidate> candidates;
   const DataView& data;
   const FitAllOptions& options;
-  std::vector<FitResult> results = std::vector<FitResult>(candidates.size());
+  std::span<FitResult> results;
   bool is_stopped = false;
 
   /// Keeps an error as a candidate's failure, unless it would be everyone's.

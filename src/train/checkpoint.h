@@ -3,16 +3,12 @@
 // The checkpoint file; docs/file-format.md gives its layout.
 
 #include <filesystem>
-#include <map>
-#include <string>
+#include <vector>
 
 #include "backend/engine.h"
 #include "lamina/metrics.h"
 
 namespace lamina {
-
-/// What must be the same for a fit to carry on: text, by the name that a refusal gives it.
-using Settings = std::map<std::string, std::string>;
 
 /// A fit at the end of an epoch.
 struct Checkpoint {

@@ -11,14 +11,19 @@
 
 namespace lamina {
 
-Session::Session(std::shared_ptr<ModelState> model, Job job, Device device)
-    : model_(std::move(model)), job_(std::move(job)), device_(device) {
-  validate(job_);
-  check_path(job_);
+Session::Session(std::shared_ptr<ModelState> model, Job job, Device device, Ranks ranks)
+    : model_(std::move(model)), job_(std::move(job)), device_(device), ranks_(std::move(ranks)) {
+  ranks_.together([&] {
+    validate(job_);
+    check_path(job_);
+  });
+  seat_ = take_seat(ranks_);
 }
 
 void Session::open_if_named() {
-  if (device_.kind != Device::Kind::automatic) startup_seconds_ = seconds_of([&] { engine(); });
+  ranks_.together([&] {
+    if (device_.kind != Device::Kind::automatic) startup_seconds_ = seconds_of([&] { engine(); });
+  });
 }
 
 Session::~Session() {
@@ -39,7 +44,10 @@ Demand Session::demand(MatrixView features, Index rows, double passes, double st
 
 Engine& Session::engine(const Demand& demand) {
   if (!engine_) {
-    OpenEngine opened = open_engine(job_, device_, demand);
+    Demand seated = demand;
+    seated.seat = seat_;
+    seated.needs_own_gpu = true;
+    OpenEngine opened = open_engine(job_, device_, seated);
     engine_ = std::move(opened.engine);
     placement_ = std::move(opened.placement);
   }
@@ -54,6 +62,7 @@ Engine& Session::engine(const Demand& demand) {
     target_scaling_ = model_->target_scaling;
   }
   revision_ = model_->revision;
+  has_new_weights_ = true;
   return *engine_;
 }
 
@@ -62,6 +71,18 @@ Engine& Session::engine(Demand demand, MatrixView result) {
   Engine& opened = engine(demand);
   require_reach(placement_->device, result);
   return opened;
+}
+
+bool Session::is_out_of_step() {
+  engine();
+  return has_new_weights_;
+}
+
+void Session::join() {
+  Engine& own = engine();
+  if (!has_joined_) own.join(ranks_, placement_->device);
+  has_joined_ = true;
+  has_new_weights_ = false;
 }
 
 void Session::check_scaling() const {
@@ -82,6 +103,7 @@ void Session::weights_changed() {
 void Session::abandon() {
   if (is_current()) model_->defer_to(nullptr);
   engine_.reset();
+  has_joined_ = false;
   revision_.reset();
   feature_scaling_ = {};
   target_scaling_ = {};

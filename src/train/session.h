@@ -13,7 +13,7 @@ namespace lamina {
 /// A job's engine, opened at first use and kept in step with the model.
 class Session {
  public:
-  Session(std::shared_ptr<ModelState> model, Job job, Device device);
+  Session(std::shared_ptr<ModelState> model, Job job, Device device, Ranks ranks = {});
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -21,6 +21,7 @@ class Session {
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] ModelState& model() const { return *model_; }
   [[nodiscard]] const std::optional<Placement>& placement() const { return placement_; }
+  [[nodiscard]] const Ranks& ranks() const { return ranks_; }
 
   /// Opens a device that was named, so that its absence is reported at once.
   void open_if_named();
@@ -33,6 +34,11 @@ class Session {
 
   /// The same for a call that also writes `result`, which may be empty.
   Engine& engine(Demand demand, MatrixView result);
+
+  /// Whether the open engine has taken weights from the model since the last `join`.
+  [[nodiscard]] bool is_out_of_step();
+  /// Has the open engine train with the other ranks, which must have agreed on the model.
+  void join();
 
   /// Refuses a model whose scaling does not suit the loss.
   void check_scaling() const;
@@ -60,6 +66,10 @@ class Session {
   std::shared_ptr<ModelState> model_;
   Job job_;
   Device device_;
+  Ranks ranks_;
+  Seat seat_;
+  bool has_joined_ = false;
+  bool has_new_weights_ = false;
   double startup_seconds_ = 0;
   std::unique_ptr<Engine> engine_;
   std::optional<Placement> placement_;

@@ -131,8 +131,8 @@ class FitThreads {
 }  // namespace
 
 void train_side_by_side(FitAllCall& call, std::span<const SoloCandidate> solos,
-                        const Device& device) {
-  FitThreads threads(call, device, std::ssize(call.candidates) - std::ssize(solos));
+                        const Device& device, Index done) {
+  FitThreads threads(call, device, done);
   for (const SoloCandidate& solo : solos) threads.start(solo);
   threads.finish();
 }

@@ -12,8 +12,9 @@ struct SoloCandidate {
   double step_flops = 0;
 };
 
-/// Trains several at a time on one device, which is not an automatic one.
+/// Trains several at a time on one device, which is not an automatic one. `done` models have been
+/// trained before.
 void train_side_by_side(FitAllCall& call, std::span<const SoloCandidate> solos,
-                        const Device& device);
+                        const Device& device, Index done);
 
 }  // namespace lamina

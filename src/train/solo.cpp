@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "train/agreement.h"
 #include "train/settings.h"
 
 namespace lamina {
@@ -16,30 +17,43 @@ class Solo {
   explicit Solo(Fit& fit)
       : fit_(fit),
         session_(fit.session()),
+        ranks_(session_.ranks()),
         options_(fit.options()),
         epochs_before_(fit.odometer().epochs),
-        way_{fit.course(), fit.plan(), {}, {}, options_.on_epoch != nullptr} {}
+        way_{fit.course(), fit.plan(), {}, {}, options_.on_epoch != nullptr, ranks_} {}
 
   void run() {
-    if (options_.checkpoints) open_checkpoints();
-    start();
+    ranks_.together([&] {
+      if (options_.checkpoints || ranks_) settings_ = settings_of(fit_);
+      if (options_.checkpoints) open_checkpoints();
+    });
+    if (ranks_) agree_on_fit(fit_, settings_, way_.course);
+    ranks_.together([&] { start(); });
     while (!way_.course.is_over && advance()) {
     }
-    // Taken before the best weights replace the last, and written only if the fit is accepted.
-    const std::optional<Checkpoint> last = batch_ == 0 ? snapshot() : std::nullopt;
-    const bool has_best = way_.course.best_epoch > 0;
-    fit_.finish(has_best ? std::optional(best_weights()) : std::nullopt);
-    if (last) write(*last);
+    ranks_.together([&] { finish(); });
   }
 
  private:
   /// Thrown through an engine, to leave it in the middle of an epoch.
   struct CutShort {};
 
+  /// What depends on the time or on the caller, and so must be settled among the ranks.
+  struct Wishes {
+    bool to_stop = false;
+    bool to_stop_at_once = false;
+    bool to_save = false;
+
+    static Wishes of_either(Wishes a, Wishes b) {
+      return {a.to_stop || b.to_stop, a.to_stop_at_once || b.to_stop_at_once,
+              a.to_save || b.to_save};
+    }
+  };
+
   void open_checkpoints() {
     const auto& [path, resume, seconds] = *options_.checkpoints;
     require(seconds >= 0, "checkpoints cannot be {} seconds apart", seconds);
-    settings_ = settings_of(session_.job(), session_.model(), fit_);
+
     std::error_code unreadable;  // Reading it will say why.
     if (!resume || !(std::filesystem::exists(path, unreadable) || unreadable)) return;
 
@@ -75,40 +89,73 @@ class Solo {
     session_.take(run_->route);
   }
 
+  void finish() {
+    // Taken before the best weights replace the last, and written only if the fit is accepted.
+    const std::optional<Checkpoint> last = batch_ == 0 ? snapshot() : std::nullopt;
+    const bool has_best = way_.course.best_epoch > 0;
+    fit_.finish(has_best ? std::optional(best_weights()) : std::nullopt);
+    if (last) write(*last);
+  }
+
   /// Returns whether to go on.
   bool advance() {
-    session_.engine();  // A callback may have changed the model.
-    fit_.tick(0);
+    const std::optional<Report> report = run_on();
+    const Wishes wishes = consult(!way_.course.is_over, [&] {
+      if (report) fit_.hear(*report);
+    });
+    if (way_.course.is_over) return false;
+    if (wishes.to_stop && (batch_ == 0 || wishes.to_stop_at_once)) {
+      fit_.stop(batch_);
+      return false;
+    }
+    if (batch_ == 0 && wishes.to_save) ranks_.together([&] { save(); });
+    return true;
+  }
+
+  /// Empty if it was cut short.
+  std::optional<Report> run_on() {
+    const bool is_out_of_step = ranks_.any([&] {
+      const bool was_changed = session_.is_out_of_step();  // As a callback may do.
+      fit_.tick(0);
+      return was_changed;
+    });
+    if (ranks_ && is_out_of_step) agree_on_model(session_);
     const bool wants_epoch_end = stopping_ || is_save_due();
     try {
       const Report report = run_->advance([&](Index batch) { tick(batch); }, wants_epoch_end);
       session_.weights_changed();
       way_.course = report.course;
       batch_ = report.batch;
-      fit_.hear(report);
+      return report;
     } catch (const CutShort&) {
       session_.weights_changed();
       static_cast<void>(session_.engine().take_totals());
+      return std::nullopt;
     }
-    if (way_.course.is_over) return false;
-    if (is_stopping() && (batch_ == 0 || is_overdue())) {
-      fit_.stop(batch_);
-      return false;
-    }
-    if (batch_ == 0 && is_save_due()) save();
-    return true;
   }
 
   void tick(Index batch) {
-    fit_.tick(batch);
     batch_ = batch;
-    if (batch < way_.course.pass.batches && is_stopping() && is_overdue()) throw CutShort{};
+    if (consult(batch < way_.course.pass.batches, [&] { fit_.tick(batch); }).to_stop_at_once)
+      throw CutShort{};
   }
 
-  bool is_stopping() {
-    if (!stopping_ && fit_.is_asked_to_stop()) stopping_.emplace();
-    return stopping_.has_value();
+  /// Does some work that calls the caller back, and then finds everyone's wishes, if they matter.
+  template <class Work>
+  Wishes consult(bool they_matter, Work work) {
+    const auto own_wishes = [&] {
+      work();
+      if (!they_matter) return Wishes{};
+      if (!stopping_ && fit_.is_asked_to_stop()) stopping_.emplace();
+      return Wishes{stopping_.has_value(), stopping_ && ranks_.leads() && is_overdue(),
+                    is_save_due()};
+    };
+    const Wishes wishes = ranks_.together(own_wishes, Wishes::of_either);
+    if (wishes.to_stop && !stopping_) stopping_.emplace();
+    return wishes;
   }
+
+  [[nodiscard]] bool saves() const { return options_.checkpoints && ranks_.leads(); }
 
   [[nodiscard]] bool is_overdue() const {
     constexpr double seconds_to_end_epoch = 1;
@@ -117,12 +164,10 @@ class Solo {
   }
 
   [[nodiscard]] bool has_unsaved_epochs() const {
-    return options_.checkpoints && way_.course.epoch > saved_epoch_;
+    return saves() && way_.course.epoch > saved_epoch_;
   }
 
-  [[nodiscard]] bool is_save_due() const {
-    return options_.checkpoints && since_save_.seconds() >= pause_;
-  }
+  [[nodiscard]] bool is_save_due() const { return saves() && since_save_.seconds() >= pause_; }
 
   Weights best_weights() {
     return way_.course.best_epoch <= resumed_epoch_ ? resumed_best_ : run_->best_weights();
@@ -153,6 +198,7 @@ class Solo {
 
   Fit& fit_;
   Session& session_;
+  const Ranks& ranks_;
   const FitOptions& options_;
   Index epochs_before_;
   Itinerary way_;  // With the course as it stands.
@@ -174,10 +220,13 @@ class Solo {
 
 void run_solo(Fit& fit) {
   Session& session = fit.session();
-  const double opening = seconds_of([&] { session.engine(fit.demand()); });
-  if (fit.validation()) session.engine(fit.validation()->data.features);
-  // An engine that has no checkpoints says so before it trains.
-  if (fit.options().checkpoints) static_cast<void>(session.engine().optimizer_state());
+  double opening = 0;
+  session.ranks().together([&] {
+    opening = seconds_of([&] { session.engine(fit.demand()); });
+    if (fit.validation()) session.engine(fit.validation()->data.features);
+    // An engine that has no checkpoints says so before it trains.
+    if (fit.options().checkpoints) static_cast<void>(session.engine().optimizer_state());
+  });
   fit.begin(opening + session.take_startup_seconds());
   try {
     Solo(fit).run();

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "train/agreement.h"
 #include "train/data_checks.h"
 #include "train/fit.h"
 #include "train/itinerary.h"
@@ -21,7 +22,7 @@ class Trainer::Impl {
       : session_(model,
                  {model->graph, loss.value_or(MSE{}), optimizer, options.precision, options.seed,
                   options.clip_norm, std::move(options.frozen), options.path},
-                 options.device),
+                 options.device, Ranks(std::move(options.communicator))),
         has_loss_(loss.has_value()),
         rate_(learning_rate(optimizer)) {
     session_.open_if_named();
@@ -33,35 +34,43 @@ class Trainer::Impl {
   }
 
   History fit(const DataView& train, const FitOptions& options) {
-    require_whole_step();
-    check_data(session_.job(), train, "the training data");
-    std::optional<Rows> validation;
-    if (options.validation) {
-      check_data(session_.job(), *options.validation, "the validation data");
-      validation = {*options.validation};
-    }
-    Fit fit(session_, odometer_, rate_, {train}, validation, options);
+    std::optional<Fit> fit;
+    session_.ranks().together([&] {
+      require_whole_step();
+      check_data(session_.job(), train, "the training data");
+      std::optional<Rows> validation;
+      if (options.validation) {
+        check_data(session_.job(), *options.validation, "the validation data");
+        validation = {*options.validation};
+      }
+      fit.emplace(session_, odometer_, rate_, Rows{train}, validation, options);
+    });
     if (std::exchange(unread_, {})) static_cast<void>(session_.engine().take_totals());
     engine_has_rate_ = false;
     last_step_ = {};
     parts_ = 0;
     fitting_ = true;
     try {
-      run_solo(fit);
+      run_solo(*fit);
     } catch (...) {
       fitting_ = false;
       throw;
     }
     fitting_ = false;
-    return fit.take_history();
+    return fit->take_history();
   }
 
   void step(const DataView& batch) {
-    require_whole_step();
-    check_data(session_.job(), batch, "the batch");
-    const Pass pass = batches_of(session_.job().graph, batch.rows(), FitOptions::all_rows);
-    Engine& engine =
-        engine_for({Task::train, batch.rows(), !batch.weights.empty()}, batch.features);
+    const Request request = {Task::train, batch.rows(), !batch.weights.empty()};
+    if (session_.ranks()) {
+      session_.ranks().together([&] {
+        check_step(batch);
+        session_.engine(loop_demand(batch.features));
+      });
+      agree_on_step(session_, batch, rate_);
+    }
+    const Pass pass = check_step(batch);
+    Engine& engine = engine_for(request, batch.features);
     give_rate(engine);
     engine.train(batch, pass, nullptr);
     session_.weights_changed();
@@ -130,8 +139,9 @@ class Trainer::Impl {
     require(unread_.has_value(),
             "there are no metrics to take: no step has run since the last call");
     const auto [first, last] = *std::exchange(unread_, {});
-    const Metrics metrics =
-        metrics_of(session_.job(), session_.engine().take_totals(), std::nullopt);
+    const Totals totals =
+        session_.ranks().together([&] { return session_.engine().take_totals(); }, Totals::sum);
+    const Metrics metrics = metrics_of(session_.job(), totals, std::nullopt);
     if (std::isfinite(metrics.loss)) return metrics;
     fail_diverged(session_, fmt::format("in steps {} to {}: the loss is not finite", first, last),
                   rate_, {});
@@ -212,13 +222,25 @@ class Trainer::Impl {
     require(!awaits_update_, "gradients await an update: call update or discard_gradients first");
   }
 
+  Pass check_step(const DataView& batch) {
+    require_whole_step();
+    check_data(session_.job(), batch, "the batch");
+    return batches_of(session_.job().graph, batch.rows(), FitOptions::all_rows);
+  }
+
+  void require_alone() const {
+    require(!session_.ranks(), "a trainer with a communicator takes only whole steps");
+  }
+
   void require_part() const {
+    require_alone();
     require_not_fitting();
     require(session_.job().path != Path::fused,
             "the fused path takes only whole steps; name no path, or the layered one");
   }
 
   void check_forward(MatrixView features) {
+    require_alone();
     check_features(session().job(), features, "the batch");
     require(features.rows > 0, "the batch has no rows");
     batches_of(session_.job().graph, features.rows, FitOptions::all_rows);

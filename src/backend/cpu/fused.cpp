@@ -47,7 +47,9 @@ void gather_gradients(const FusedStep& op, const Blueprint& blueprint, const Wor
     std::memcpy(&part, worker.scratch_of(other), sizeof part);
     divisor += part;
   }
-  const float factor = tiles::mean_factor(divisor);
+  const auto rows_here = static_cast<double>(op.batch.rows);
+  const float factor =
+      tiles::mean_factor(divisor * (1 + static_cast<double>(op.other_rows) / rows_here));
   const Index start = slot_start + blueprint.slot_size + blueprint.gradient;
   const auto add_up = [&](Index from, float* __restrict to, Index count) {
     for (int other = 0; other < worker.count(); ++other) {
@@ -107,6 +109,7 @@ void run(const FusedStep& op, const Worker& worker) {
   std::memcpy(worker.scratch(), &totals.divisor, sizeof totals.divisor);
   worker.meet();
   gather_gradients(op, blueprint, worker);
+  if (!op.updates) return;
   worker.meet();
   if (op.inspect.clock != nullptr) {
     run(op.inspect, worker);

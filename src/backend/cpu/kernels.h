@@ -13,6 +13,7 @@ void run(const Gather& op, const Worker& worker);
 void run(const Pointwise& op, const Worker& worker);
 void run(const PointwiseGradient& op, const Worker& worker);
 void run(const NormalizeRows& op, const Worker& worker);
+void run(const MeasureColumns& op, const Worker& worker);
 void run(const NormalizeColumns& op, const Worker& worker);
 void run(const NormGradient& op, const Worker& worker);
 void run(const SumWeights& op, const Worker& worker);
@@ -21,6 +22,11 @@ void run(const Emit& op, const Worker& worker);
 void run(const Softmax& op, const Worker& worker);
 void run(const InspectGradients& op, const Worker& worker);
 void run(const Update& op, const Worker& worker);
+
+/// The first worker is the caller's thread, the only one that may use its communicator.
+inline void run(const Exchange& op, const Worker& worker) {
+  if (worker.index() == 0) op.link->carry(op, nullptr);
+}
 
 /// Copies a float32 matrix into one of bf16, rounding to nearest.
 void round_to_bf16(const View& from, const View& to, const Worker& worker);

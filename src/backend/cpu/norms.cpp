@@ -38,20 +38,51 @@ HWY_FLATTEN void normalize_rows(const NormalizeRows op, const Worker& worker) {
   }
 }
 
-HWY_INLINE void measure_columns(const NormalizeColumns& op, const Worker& worker) {
-  const Index cols = op.x.cols;
-  const Row origin(op.x, 0);
-  ColumnReduction<Moments<Floats>> moments(worker, cols);
-  const Range rows = worker.share(op.x.rows);
+/// Calls `use(col, moments)` for each vector of this worker's columns.
+template <class Use>
+HWY_INLINE void for_moments(const View& matrix, const Worker& worker, Use use) {
+  const Row origin(matrix, 0);
+  ColumnReduction<Moments<Floats>> moments(worker, matrix.cols);
+  const Range rows = worker.share(matrix.rows);
   for (Index row = rows.begin; row < rows.end; ++row) {
-    const Row x(op.x, row);
-    for (Index col = 0; col < cols; col += lanes) {
+    const Row x(matrix, row);
+    for (Index col = 0; col < matrix.cols; col += lanes) {
       moments.add(col, Moments<Floats>::of(x[col] - origin[col]));
     }
     moments.end_row();
   }
   moments.finish([&](Index col, Moments<Floats> batch) {
     batch.shift(origin[col]);
+    use(col, batch);
+  });
+}
+
+/// The same for those that several ranks have measured.
+template <class Use>
+HWY_INLINE void for_moments(const ColumnMoments& measured, Index cols, const Worker& worker,
+                            Use use) {
+  const Range share = worker.share(cols, lanes);
+  for (Index col = share.begin; col < share.end; col += lanes) {
+    Moments<Floats> batch = {};
+    for (int rank = 0; rank < measured.ranks; ++rank) {
+      const auto part = [&](int which) { return load(measured.part(rank, which) + col); };
+      batch.merge({{part(0), part(1), part(2)}});
+    }
+    use(col, batch);
+  }
+}
+
+HWY_FLATTEN void measure_columns(const MeasureColumns op, const Worker& worker) {
+  for_moments(op.x, worker, [&](Index col, const Moments<Floats>& own) {
+    const Moments<Floats> weighed = own.times(op.weight);
+    for (int i = 0; i < Moments<Floats>::size; ++i)
+      store(op.moments.part(0, i) + col, weighed.part[i]);
+  });
+}
+
+HWY_INLINE void learn_columns(const NormalizeColumns& op, const Worker& worker) {
+  const Index cols = op.x.cols;
+  const auto learn = [&](Index col, const Moments<Floats>& batch) {
     Floats mean = load(op.running_mean + col);
     Floats variance = load(op.running_var + col);
     track(batch, op.momentum, mean, variance);
@@ -59,7 +90,12 @@ HWY_INLINE void measure_columns(const NormalizeColumns& op, const Worker& worker
     store(op.running_var + col, within(cols, col, variance));
     store(op.found.mean + col, batch.mean());
     store(op.found.inverse + col, inverse_deviation(batch.squares() / batch.count(), op.eps));
-  });
+  };
+  if (op.measured.data != nullptr) {
+    for_moments(op.measured, cols, worker, learn);
+  } else {
+    for_moments(op.x, worker, learn);
+  }
   if (worker.index() == 0) *op.batch_count += 1;
 }
 
@@ -73,7 +109,7 @@ HWY_INLINE void recall_columns(const NormalizeColumns& op, const Worker& worker)
 
 HWY_FLATTEN void normalize_columns(const NormalizeColumns op, const Worker& worker) {
   if (op.training) {
-    measure_columns(op, worker);
+    learn_columns(op, worker);
   } else {
     recall_columns(op, worker);
   }
@@ -112,7 +148,8 @@ struct GradientRow {
   }
 };
 
-HWY_FLATTEN void norm_gradient(const NormGradient op, const Worker& worker) {
+/// A LayerNorm's input gradient is found in the same pass.
+HWY_INLINE void sum_parameter_gradients(const NormGradient& op, const Worker& worker) {
   const Index cols = op.x.cols;
   const Range rows = worker.share(op.x.rows);
   ColumnReduction<Sums<Floats, 2>> sums(worker, cols);
@@ -132,10 +169,15 @@ HWY_FLATTEN void norm_gradient(const NormGradient op, const Worker& worker) {
     store(op.weight_gradient + col, within(cols, col, total.part[0]));
     store(op.bias_gradient + col, within(cols, col, total.part[1]));
   });
+}
 
+HWY_FLATTEN void norm_gradient(const NormGradient op, const Worker& worker) {
+  if (op.summed_rows == 0) sum_parameter_gradients(op, worker);
   if (op.axis != Axis::column || !op.dx) return;
   worker.meet();
-  const float share = 1 / static_cast<float>(op.x.rows);
+  const Index cols = op.x.cols;
+  const Range rows = worker.share(op.x.rows);
+  const float share = op.row_share();
   for (Index index = rows.begin; index < rows.end; ++index) {
     const GradientRow row(op, index);
     for (Index col = 0; col < cols; col += lanes) {
@@ -154,6 +196,7 @@ HWY_AFTER_NAMESPACE();
 namespace lamina::cpu {
 
 LAMINA_DISPATCH(NormalizeRows, normalize_rows)
+LAMINA_DISPATCH(MeasureColumns, measure_columns)
 LAMINA_DISPATCH(NormalizeColumns, normalize_columns)
 LAMINA_DISPATCH(NormGradient, norm_gradient)
 

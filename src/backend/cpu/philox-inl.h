@@ -22,6 +22,7 @@ class Philox {
   Philox(const DropoutRule& rule, Index step)
       : threshold_(hn::Set(WordTag(), rule.threshold)),
         scale_(rule.scale),
+        first_row_(rule.first_row),
         stream_(mask_stream(rule, step)),
         step_(static_cast<std::uint32_t>(step)) {
     auto low = static_cast<std::uint32_t>(rule.seed);
@@ -45,8 +46,8 @@ class Philox {
     const PairTag pairs;
     State states[chains];
     for (Index i = 0; i < chains; ++i)
-      states[i] =
-          start(hn::Add(order_, hn::Set(pairs, (col + 2 * lanes * i) / 4)), hn::Set(pairs, row));
+      states[i] = start(hn::Add(order_, hn::Set(pairs, (col + 2 * lanes * i) / 4)),
+                        hn::Set(pairs, first_row_ + row));
     scramble(states);
     for (const auto& [a, b, c, d] : states) {
       use(col, factors(hn::InterleaveLower(pairs, join(a, b), join(c, d))));
@@ -58,7 +59,8 @@ class Philox {
   /// The factors of four columns from `col`, a multiple of 4, for a vector of rows from `row`.
   HWY_INLINE void down_columns(Index row, Index col, Floats (&columns)[4]) const {
     const PairTag pairs;
-    const Pairs evens = hn::Add(hn::ShiftLeft<1>(hn::Iota(pairs, 0)), hn::Set(pairs, row));
+    const Pairs evens =
+        hn::Add(hn::ShiftLeft<1>(hn::Iota(pairs, 0)), hn::Set(pairs, first_row_ + row));
     State states[chains] = {start(hn::Set(pairs, col / 4), evens),
                             start(hn::Set(pairs, col / 4), hn::Add(evens, hn::Set(pairs, 1)))};
     scramble(states);
@@ -113,6 +115,7 @@ class Philox {
   Pairs order_;
   hn::Vec<WordTag> threshold_;
   Floats scale_;
+  std::uint32_t first_row_;
   std::uint32_t stream_;
   std::uint32_t step_;
 };

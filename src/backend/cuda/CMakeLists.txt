@@ -1,10 +1,14 @@
-add_library(lamina_cuda_host OBJECT blas.cpp cuda_executor.cpp measure.cpp routine.cpp runtime.cpp steps.cpp
-            resident/effort.cpp resident/floorplan.cpp resident/routine.cpp resident/timetable.cpp)
-target_sources(lamina_cuda_host PRIVATE borrowed_context.cpp)
-target_include_directories(lamina_cuda_host PRIVATE
+# What the NCCL library needs too.
+add_library(lamina_cuda_runtime OBJECT borrowed_context.cpp runtime.cpp)
+target_include_directories(lamina_cuda_runtime PUBLIC
                            $<TARGET_PROPERTY:lamina_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
-target_include_directories(lamina_cuda_host SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_compile_definitions(lamina_cuda_host PRIVATE LAMINA_VERSION="${PROJECT_VERSION}")
+target_include_directories(lamina_cuda_runtime SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_compile_definitions(lamina_cuda_runtime PUBLIC LAMINA_VERSION="${PROJECT_VERSION}")
+
+add_library(lamina_cuda_host OBJECT blas.cpp cuda_executor.cpp measure.cpp routine.cpp steps.cpp
+            resident/effort.cpp resident/floorplan.cpp resident/routine.cpp resident/timetable.cpp)
+target_link_libraries(lamina_cuda_host PRIVATE lamina_cuda_runtime
+                      INTERFACE $<TARGET_OBJECTS:lamina_cuda_runtime>)
 
 add_library(lamina_cuda MODULE)
 target_link_libraries(lamina_cuda PRIVATE lamina_cuda_host lamina_kernels CUDA::cudart CUDA::cublas

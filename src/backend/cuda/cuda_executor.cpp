@@ -197,6 +197,7 @@ std::vector<DeviceInfo> list_devices() {
 
 extern "C" LAMINA_API const lamina::CudaBackend* lamina_cuda_backend(const char* version) {
   static constexpr lamina::CudaBackend backend = {
-      lamina::cuda::list_devices, lamina::cuda::device_holding, lamina::cuda::make_executor};
+      lamina::cuda::device_count, lamina::cuda::list_devices, lamina::cuda::device_holding,
+      lamina::cuda::make_executor};
   return std::string_view(version) == LAMINA_VERSION ? &backend : nullptr;
 }

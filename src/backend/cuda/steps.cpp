@@ -108,7 +108,8 @@ std::vector<Step> steps_for(std::span<const Op> ops, const Context& context) {
 }
 
 bool ends_background(const Op& op) {
-  return std::holds_alternative<InspectGradients>(op) || std::holds_alternative<Update>(op);
+  return std::holds_alternative<Exchange>(op) || std::holds_alternative<InspectGradients>(op) ||
+         std::holds_alternative<Update>(op);
 }
 
 }  // namespace lamina::cuda

@@ -125,6 +125,11 @@ void DeviceState::set_scaling(const Scaling& features, const Scaling& targets) {
   if (!classifies(job_.loss)) at_.loss_columns = at_.target_unscaling.factor;
 }
 
+void DeviceState::join(Fellows fellows) {
+  fellows.unread_totals = allocate<Totals>(total_slots_, blocks_);
+  at_.fellows = fellows;
+}
+
 void DeviceState::set_rate(const RatePlan& plan, Index step) {
   const auto rate = static_cast<float>(rate_at(plan, step));
   storage_.write(&at_.clock->plan, &plan, sizeof plan);

@@ -35,6 +35,8 @@ class DeviceState {
   void set_scaling(const Scaling& features, const Scaling& targets);
   /// How often that has happened.
   [[nodiscard]] Index scalings() const { return scalings_; }
+  /// So does this.
+  void join(Fellows fellows);
   void set_rate(const RatePlan& plan, Index step);
   void set_cursor(const Cursor& cursor);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/interconnects.h"
 #include "backend/planned/resident_run.h"
 #include "backend/planned/results.h"
 #include "base/host_memory.h"
@@ -58,7 +59,19 @@ void PlannedEngine::set_scaling(const Scaling& features, const Scaling& targets)
   state_.set_scaling(features, targets);
 }
 
+void PlannedEngine::join(const Ranks& ranks, const Device& device) {
+  programs_.clear();
+  link_ = connect(ranks, device);
+  ranks.together([&] { state_.join({link_.get(), ranks.own(), ranks.count()}); });
+  ranks_ = ranks;
+}
+
 Fitness PlannedEngine::assess_fused(const Request& request) const {
+  // The whole batch's weight is not known before the step ends.
+  const bool weighs_classes =
+      std::holds_alternative<CrossEntropy>(job_.loss) && state_.addresses().loss_columns != nullptr;
+  if (ranks_ && request.task == Task::train && (request.weighted || weighs_classes))
+    return {"its rows or classes have weights, and it is on several ranks"};
   const Op op =
       plan_fused(job_, state_.target(), state_.layout(), state_.addresses(), request, 0, nullptr)
           .ops.front();
@@ -85,6 +98,7 @@ std::unique_ptr<Run> PlannedEngine::start(const Itinerary& itinerary) {
   const ResidentFit work = {itinerary.course, selection_of(train, nullptr, train.rows()),
                             selection_of(validation, nullptr, validation.rows())};
   const Choice resident = choose(Path::resident, job_, true, Fitness::Gain::always, [&] {
+    if (ranks_) return Fitness{"it is on several ranks"};
     if (!feeder_.in_reach(train) || !feeder_.in_reach(validation)) return Fitness{no_room_for_data};
     return executor_->assess(plan_resident(job_, state_.layout(), state_.addresses(), work));
   });
@@ -136,7 +150,8 @@ PlannedEngine::Compiled& PlannedEngine::compiled(const Request& request, Index r
   Program program = plan_in(room_for(request).memory.get(), request);
   const auto ops = std::span(program.ops).first(program.ops.size() - (request.hands_over ? 1 : 0));
   std::unique_ptr<Routine> routine = ops.empty() ? nullptr : executor_->compile(ops, repeats);
-  return programs_[request] = {std::move(program), std::move(routine)};
+  const Index steps = steps_between_ticks(program);
+  return programs_[request] = {std::move(program), std::move(routine), steps};
 }
 
 HeldData PlannedEngine::hold(const DataView& data, Index batch_rows) {
@@ -144,24 +159,67 @@ HeldData PlannedEngine::hold(const DataView& data, Index batch_rows) {
   return feeder_.hold(data, std::max<Index>(training - arena_.bytes, 0));
 }
 
+// Ranks must take the same steps between ticks, and NCCL wants them to record their graphs
+// together.
+Index PlannedEngine::prepare_pass(const DataView& data, const Pass& pass, const Request& first,
+                                  const Request& last) {
+  struct Readiness {
+    Index batches_per_feed;
+    bool is_compiled;
+  };
+  const auto [batches_per_feed, is_compiled] = ranks_.together(
+      [&] {
+        make_room({first, last});
+        return Readiness{feeder_.prepare(data, pass),
+                         programs_.contains(first) && programs_.contains(last)};
+      },
+      [](Readiness a, Readiness b) {
+        return Readiness{std::min(a.batches_per_feed, b.batches_per_feed),
+                         a.is_compiled && b.is_compiled};
+      });
+  if (is_compiled) return batches_per_feed;
+  if (ranks_)
+    std::erase_if(programs_,
+                  [&](const auto& each) { return each.first == first || each.first == last; });
+  for (const auto& [request, repeats] :
+       {std::pair(first, pass.batches), std::pair(last, Index{1})}) {
+    const Index steps = ranks_.together(
+        [&] { return compiled(request, repeats).steps_between_ticks; }, std::ranges::min);
+    Compiled& step = programs_.at(request);
+    step.steps_between_ticks = steps;
+    if (ranks_)
+      ranks_.agree({{"way of launching",
+                     step.routine->handicap().empty() ? "usual" : step.routine->handicap()}});
+  }
+  return batches_per_feed;
+}
+
 void PlannedEngine::train(const DataView& data, const Pass& pass, const Tick& tick) {
   const Request usual = {Task::train, pass.batch_rows, !data.weights.empty()};
   const Request last = {Task::train, pass.last_rows, usual.weighted};
   const Index usual_batches = pass.batches - (usual == last ? 0 : 1);
-  make_room({usual_batches > 0 ? usual : last, last});
-  const Compiled& usual_step = compiled(usual_batches > 0 ? usual : last, usual_batches);
-  const Compiled& last_step = compiled(last, 1);
-  const Index batches_per_feed = feeder_.prepare(data, pass);
-  const Index stride = steps_between_ticks(usual_step.program);
+  const Index batches_per_feed = prepare_pass(data, pass, usual_batches > 0 ? usual : last, last);
 
   for (Index batch = 0; batch < pass.batches;) {
+    const Index first = batch;
     const Index fed = std::min(batch + batches_per_feed, pass.batches);
     const Index rows = (fed - batch - 1) * pass.batch_rows + pass.rows_in(fed - 1);
-    state_.set_cursor(feeder_.feed(data, pass.shuffle, batch * pass.batch_rows, rows));
+    const Cursor start = feeder_.feed(data, pass.shuffle, batch * pass.batch_rows, rows);
+    Index aim = -1;  // Where in each batch the cursor stands.
     while (batch < fed) {
       const bool is_usual = batch < usual_batches;
-      const Index steps = is_usual ? std::min({stride, fed - batch, usual_batches - batch}) : 1;
-      (is_usual ? usual_step : last_step).routine->run(steps);
+      const Request& request = is_usual ? usual : last;
+      if (const Index own = share_of(request, state_.addresses()).first_row;
+          std::exchange(aim, own) != own) {
+        Cursor cursor = start;
+        cursor.position += (batch - first) * pass.batch_rows + own;
+        state_.set_cursor(cursor);
+      }
+      const Compiled& step = programs_.at(request);
+      const Index steps =
+          is_usual ? std::min({step.steps_between_ticks, fed - batch, usual_batches - batch}) : 1;
+      step.routine->run(steps);
+      if (link_) link_->check();
       batch += steps;
       if (tick) tick(batch);
     }
@@ -179,14 +237,14 @@ Index PlannedEngine::inference_rows() const {
 void PlannedEngine::run(Request request, const DataView& batch, MatrixSpan result) {
   request.hands_over = !result.empty() && result.memory == Memory::device;
   make_room({request});
-  const auto& [program, routine] = compiled(request, 1);
+  const Compiled& step = compiled(request, 1);
   feeder_.prepare(batch, {batch.rows()});
   point_at(batch);
-  if (routine) routine->run(1);
+  if (step.routine) step.routine->run(1);
   if (request.hands_over) {
-    hand_over(*executor_, program, result);
+    hand_over(*executor_, step.program, result);
   } else if (!result.empty()) {
-    download(*executor_, program.result, result);
+    download(*executor_, step.program.result, result);
   }
 }
 

@@ -24,6 +24,7 @@ class PlannedEngine final : public Engine {
   void set_optimizer_state(const OptimizerState& state) override {
     state_.set_optimizer_state(state);
   }
+  void join(const Ranks& ranks, const Device& device) override;
   HeldData hold(const DataView& data, Index batch_rows) override;
   [[nodiscard]] Route route(const Request& request) const override {
     return route_of(choose_fused(request));
@@ -58,6 +59,7 @@ class PlannedEngine final : public Engine {
   struct Compiled {
     Program program;
     std::unique_ptr<Routine> routine;  ///< Null if it would have no ops.
+    Index steps_between_ticks = 1;
   };
 
   /// The temporaries of any programs, as only one runs at a time.
@@ -74,6 +76,10 @@ class PlannedEngine final : public Engine {
   [[nodiscard]] Index room_needed(const Request& request) const;
   void make_room(std::initializer_list<Request> requests);
   Compiled& compiled(const Request& request, Index repeats);
+  /// Compiles the two steps of a pass, which may be the same. Returns how many batches to feed at
+  /// once.
+  Index prepare_pass(const DataView& data, const Pass& pass, const Request& first,
+                     const Request& last);
   /// Queues one batch. `result` may be empty.
   void run(Request request, const DataView& batch, MatrixSpan result = {});
   void run_part(const Request& request, const DataView& batch, const Harvest& harvest);
@@ -83,6 +89,9 @@ class PlannedEngine final : public Engine {
 
   Job job_;
   std::unique_ptr<Executor> executor_;
+  Ranks ranks_;
+  // It is destroyed after the graphs that use it, and after the room, whose end waits for them.
+  std::unique_ptr<Interconnect> link_;
   DeviceState state_;
   Feeder feeder_;
   Room arena_;

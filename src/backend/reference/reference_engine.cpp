@@ -159,6 +159,10 @@ Totals ReferenceEngine::score(const DataView& data) {
   return totals;
 }
 
+void ReferenceEngine::join(const Ranks& /*ranks*/, const Device& /*device*/) {
+  fail(ErrorKind::invalid_argument, "the reference trains in one process; choose cpu or cuda");
+}
+
 void ReferenceEngine::refuse_checkpoints() {
   fail(ErrorKind::invalid_argument,
        "the reference keeps its state in double, which no checkpoint holds");

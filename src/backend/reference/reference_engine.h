@@ -19,6 +19,7 @@ class ReferenceEngine final : public Engine {
   Weights gradients() override;
   OptimizerState optimizer_state() override { refuse_checkpoints(); }
   void set_optimizer_state(const OptimizerState& /*state*/) override { refuse_checkpoints(); }
+  void join(const Ranks& ranks, const Device& device) override;
   HeldData hold(const DataView& data, Index /*batch_rows*/) override { return {data}; }
   void set_rate(const RatePlan& plan, Index /*step*/) override { plan_ = plan; }
   void train(const DataView& data, const Pass& pass, const Tick& tick) override;
