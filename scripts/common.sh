@@ -4,6 +4,8 @@
 set -euo pipefail
 script=$(readlink -f "$0")
 cd "$(dirname "$script")/.."
+# Where scripts/setup puts GCC and CMake, if the system's are too old.
+PATH=$PWD/.deps/bin:$PATH
 
 say() { echo "${script##*/}: $*" >&2; }
 
