@@ -70,4 +70,17 @@ struct RowSplit {
 /// The rows that hold_out would keep and hold out of a data set with these targets, in host memory.
 LAMINA_API RowSplit split_rows(MatrixView targets, const SplitOptions& options);
 
+/// Maps column c to (x - mean[c]) / deviation[c]. Empty vectors leave values as they are.
+struct Scaling {
+  std::vector<float> mean = {};
+  std::vector<float> deviation = {};
+
+  [[nodiscard]] bool empty() const { return mean.empty(); }
+  friend bool operator==(const Scaling&, const Scaling&) = default;
+};
+
+/// Each column's mean and deviation, found in double. A constant column gets deviation 1.
+/// `weights` is empty, or one column that says how much each row counts.
+LAMINA_API Scaling standard_scaling(MatrixView values, MatrixView weights = {});
+
 }  // namespace lamina

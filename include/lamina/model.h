@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "lamina/data.h"
 #include "lamina/export.h"
 #include "lamina/layers.h"
 #include "lamina/loss.h"
@@ -38,19 +39,6 @@ struct Tensor {
   std::vector<Index> shape;
   std::vector<float> values;  ///< Row-major.
 };
-
-/// Maps column c to (x - mean[c]) / deviation[c]. Empty vectors leave values as they are.
-struct Scaling {
-  std::vector<float> mean = {};
-  std::vector<float> deviation = {};
-
-  [[nodiscard]] bool empty() const { return mean.empty(); }
-  friend bool operator==(const Scaling&, const Scaling&) = default;
-};
-
-/// Each column's mean and deviation, found in double. A constant column gets deviation 1.
-/// `weights` is empty, or one column that says how much each row counts.
-LAMINA_API Scaling standard_scaling(MatrixView values, MatrixView weights = {});
 
 struct ModelState;
 struct Schema;

@@ -7,7 +7,7 @@
 #include "lamina/data.h"
 #include "lamina/device.h"
 #include "lamina/export.h"
-#include "lamina/matrix_span.h"
+#include "lamina/matrix.h"
 #include "lamina/metrics.h"
 #include "lamina/model.h"
 

@@ -182,4 +182,12 @@ LAMINA_API void check_sweep_size(const Grid& grid, const SweepOptions& options);
 LAMINA_API SweepResult sweep(const Samples& samples, const Grid& grid, const Design& design,
                              const SweepOptions& options = {});
 
+/// Trains one design on all the samples, just as a sweep trains its winner: it sets aside the rows
+/// to stop by, and learns the schema or the scaling from the others.
+///
+///   const Winner trained = fit_samples(table, [](auto& fit) { return default_candidate(fit); });
+LAMINA_API Winner fit_samples(const Samples& samples, const Design& design,
+                              const Conditions& conditions = {},
+                              std::function<bool()> should_stop = {});
+
 }  // namespace lamina

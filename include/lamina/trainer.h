@@ -13,7 +13,7 @@
 #include "lamina/device.h"
 #include "lamina/export.h"
 #include "lamina/loss.h"
-#include "lamina/matrix_span.h"
+#include "lamina/matrix.h"
 #include "lamina/metrics.h"
 #include "lamina/model.h"
 #include "lamina/optimizer.h"

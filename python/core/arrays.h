@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "lamina/data.h"
-#include "lamina/matrix_span.h"
+#include "lamina/matrix.h"
 #include "lamina/model.h"
 
 namespace lamina::python {

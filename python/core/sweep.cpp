@@ -4,7 +4,7 @@
 
 #include "arrays.h"
 #include "bindings.h"
-#include "lamina/fit_samples.h"
+#include "lamina/sweep.h"
 #include "recipe.h"
 #include "results.h"
 #include "shared_model.h"

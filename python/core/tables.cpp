@@ -6,8 +6,8 @@
 #include "arrays.h"
 #include "bindings.h"
 #include "interpreter.h"
-#include "lamina/columns.h"
 #include "lamina/schema.h"
+#include "lamina/table.h"
 #include "results.h"
 
 namespace lamina::python {

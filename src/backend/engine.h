@@ -10,7 +10,7 @@
 #include "formulas/course.h"
 #include "lamina/data.h"
 #include "lamina/device.h"
-#include "lamina/matrix_span.h"
+#include "lamina/matrix.h"
 #include "lamina/model.h"
 #include "plan/job.h"
 #include "plan/planner.h"

@@ -13,7 +13,7 @@
 #include "lamina/c_api.h"
 #include "lamina/data.h"
 #include "lamina/device.h"
-#include "lamina/matrix_span.h"
+#include "lamina/matrix.h"
 #include "lamina/model.h"
 
 struct lamina_model : lamina::Model {};  // NOLINT(readability-identifier-naming)

@@ -11,7 +11,6 @@
 #include "data/npy.h"
 #include "data/table/table_state.h"
 #include "data/table/text_table.h"
-#include "lamina/columns.h"
 #include "lamina/data.h"
 #include "lamina/table.h"
 

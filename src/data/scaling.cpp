@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "lamina/model.h"
+#include "lamina/data.h"
 
 namespace lamina {
 namespace {

@@ -1,8 +1,7 @@
-#include "lamina/fit_samples.h"
-
 #include <utility>
 
 #include "base/fail.h"
+#include "lamina/sweep.h"
 #include "sweep/cross_validation.h"
 
 namespace lamina {

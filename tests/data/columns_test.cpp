@@ -1,12 +1,11 @@
-#include "lamina/columns.h"
-
 #include <gtest/gtest.h>
 
 #include <array>
 #include <cmath>
 #include <vector>
 
-#include "lamina/fit_samples.h"
+#include "lamina/sweep.h"
+#include "lamina/table.h"
 
 namespace lamina {
 namespace {

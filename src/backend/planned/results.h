@@ -3,7 +3,7 @@
 // The ways in which a program's result gets into the caller's memory.
 
 #include "backend/executor.h"
-#include "lamina/matrix_span.h"
+#include "lamina/matrix.h"
 #include "plan/planner.h"
 
 namespace lamina {

@@ -1,5 +1,3 @@
-#include "lamina/columns.h"
-
 #include <algorithm>
 #include <cmath>
 #include <ranges>
@@ -7,6 +5,7 @@
 
 #include "data/crowding.h"
 #include "data/table/table_state.h"
+#include "lamina/table.h"
 
 namespace lamina {
 namespace data {
