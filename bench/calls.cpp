@@ -65,7 +65,7 @@ json time_predictions(const json& request, const Matrix& features) {
   Matrix outputs(features.rows(), model.outputs());
   const auto seconds_for = [&](Index calls) {
     return seconds_of([&] {
-      for (Index call = 0; call < calls; ++call) predictor.outputs(features, outputs.values());
+      for (Index call = 0; call < calls; ++call) predictor.outputs(features, outputs);
     });
   };
   Index calls = 1;

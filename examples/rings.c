@@ -70,7 +70,8 @@ int main() {
   const float points[] = {0, 100, 60, 0};
   const lamina_matrix features = {.data = points, .rows = 2, .cols = 2};
   float classes[2];
-  check(lamina_predict(predictor, LAMINA_CLASSES, &features, classes, 2));
+  const lamina_span answers = {.data = classes, .rows = 2, .cols = 1};
+  check(lamina_predict(predictor, LAMINA_CLASSES, &features, &answers));
   lamina_predictor_free(predictor);
 
   printf("(0, 100) is on ring %.0f, and (60, 0) on ring %.0f\n", classes[0], classes[1]);

@@ -16,7 +16,7 @@ lamina_sources(lamina_core data/table cells chunks columns dates layout row_spli
                table_builder text text_table)
 lamina_sources(lamina_core diagnosis activation_shape baseline design_rules diagnosis errors evidence
                inspect layer_rules loss_rules sample trend)
-lamina_sources(lamina_core graph graph initialize layer_text loss_names)
+lamina_sources(lamina_core graph graph initialize layer_text setting_text)
 lamina_sources(lamina_core io atomic_file onnx safetensors)
 lamina_sources(lamina_core measure benchmark step_timer)
 lamina_sources(lamina_core model model model_file model_state onnx_export schema_json)

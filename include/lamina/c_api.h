@@ -98,20 +98,9 @@ LAMINA_API void lamina_array_free(lamina_array* array);
 /// A network and its weights. It always shows the latest weights of a trainer that works on it.
 typedef struct lamina_model lamina_model;
 
-// clang-format off
-/// How linear layers start. All but the first leave the biases at zero.
-typedef LAMINA_ENUM(lamina_initializer) {
-  LAMINA_INIT_PYTORCH = 0,  ///< Weights and biases uniform in ±1/√inputs.
-  LAMINA_INIT_KAIMING = 1,  ///< Normal, with deviation √(2/inputs).
-  LAMINA_INIT_XAVIER = 2,   ///< Uniform in ±√(6/(inputs + width)).
-  LAMINA_INIT_NORMAL = 3,
-} lamina_initializer;
-// clang-format on
-
 typedef struct lamina_model_options {
   size_t size;
-  lamina_initializer initializer;
-  float deviation;  ///< For LAMINA_INIT_NORMAL. 0: 0.01.
+  const char* initializer;  ///< "pytorch", "kaiming", "xavier" or "normal:DEVIATION".
   uint64_t seed;
 } lamina_model_options;
 
@@ -270,21 +259,10 @@ typedef struct lamina_history {
   const lamina_epoch* epochs;
   int64_t steps;
   double seconds;
-  int64_t kept_epoch;  ///< The number of the epoch whose weights the model holds.
-  bool stopped;        ///< Whether `should_stop` ended it.
+  int64_t kept_epoch;      ///< The number of the epoch whose weights the model holds.
+  int64_t resumed_epochs;  ///< How many came from a checkpoint.
+  bool stopped;            ///< Whether `should_stop` ended it.
 } lamina_history;
-
-// clang-format off
-typedef LAMINA_ENUM(lamina_schedule) {
-  LAMINA_SCHEDULE_CONSTANT = 0,
-  /// Multiplies the rate by `decay_factor` after every `decay_epochs`.
-  LAMINA_SCHEDULE_STEP = 1,
-  /// Lowers it along half a cosine, to `decay_factor` times its start.
-  LAMINA_SCHEDULE_COSINE = 2,
-  /// Multiplies it by `decay_factor` once more than `decay_epochs` in a row have failed to improve.
-  LAMINA_SCHEDULE_PLATEAU = 3,
-} lamina_schedule;
-// clang-format on
 
 /// A `batch_size` that takes the whole data set in each step.
 #define LAMINA_ALL_ROWS INT64_MAX
@@ -299,9 +277,8 @@ typedef struct lamina_fit_options {
   int64_t patience;
   bool keep_order;  ///< Do not shuffle the rows.
   bool resume;      ///< Carry on from `checkpoint`, if that file is there.
-  lamina_schedule schedule;
-  int64_t decay_epochs;
-  double decay_factor;     ///< 0: 0.1, but for the cosine.
+  /// "constant", "step:EPOCHS:FACTOR", "cosine:FLOOR" or "plateau:PATIENCE:FACTOR:THRESHOLD".
+  const char* schedule;
   int64_t warmup_steps;    ///< The rate climbs linearly over this many steps first.
   const char* checkpoint;  ///< A file to write, about once a second, with all that a fit needs.
   /// Called after each epoch. It may evaluate, and read, change or save the model.
@@ -392,11 +369,11 @@ typedef LAMINA_ENUM(lamina_answer) {
 } lamina_answer;
 // clang-format on
 
-/// Writes the answers, row after row, into host memory for exactly `count` values. A model that
-/// learnt from a table takes that table's columns, unscaled and in their order, with NaN for a gap.
+/// Writes a row of answers for each row of features. A model that learnt from a table takes that
+/// table's columns, unscaled and in their order, with NaN for a gap. Classes, and all that such a
+/// model reads and writes, must be in host memory.
 LAMINA_CALL lamina_status lamina_predict(const lamina_predictor* predictor, lamina_answer answer,
-                                         const lamina_matrix* features, float* result,
-                                         int64_t count);
+                                         const lamina_matrix* features, const lamina_span* result);
 /// The same for the rows of a CSV or TSV file, if the model learnt from a table. Columns are
 /// matched by name, and may hold text. The result's remarks count gaps and unseen categories.
 LAMINA_CALL lamina_status lamina_predict_table(const lamina_predictor* predictor,

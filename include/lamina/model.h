@@ -33,6 +33,9 @@ struct Initializer {
   std::uint64_t seed = 0;
 };
 
+/// "pytorch", "kaiming", "xavier" or "normal:DEVIATION".
+LAMINA_API Initializer parse_initializer(std::string_view text, std::uint64_t seed = 0);
+
 /// One named tensor, under its name in a PyTorch nn.Sequential: "0.weight", "1.running_mean".
 struct Tensor {
   std::string name;

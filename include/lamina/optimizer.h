@@ -1,6 +1,9 @@
 #pragma once
 
+#include <string_view>
 #include <variant>
+
+#include "lamina/export.h"
 
 namespace lamina {
 
@@ -43,5 +46,8 @@ struct RMSprop {
 };
 
 using Optimizer = std::variant<SGD, Adam, AdamW, RMSprop>;
+
+/// "sgd", "adam", "adamw" or "rmsprop", with default settings.
+LAMINA_API Optimizer parse_optimizer(std::string_view name);
 
 }  // namespace lamina

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <span>
 
 #include "lamina/data.h"
 #include "lamina/device.h"
@@ -34,14 +33,11 @@ class LAMINA_API Predictor {
 
   /// The last layer's values: logits, or estimates in the targets' own units.
   Matrix outputs(MatrixView features) const;
-  /// The same, row after row, into host memory of just that size.
-  void outputs(MatrixView features, std::span<float> result) const;
-  /// The same into any memory. For device memory, it returns once the work is queued.
+  /// The same into your memory. For device memory, it returns once the work is queued.
   void outputs(MatrixView features, MatrixSpan result) const;
 
   /// The softmax of the outputs or, for binary cross-entropy, the sigmoid of each.
   Matrix probabilities(MatrixView features) const;
-  void probabilities(MatrixView features, std::span<float> result) const;
   void probabilities(MatrixView features, MatrixSpan result) const;
 
   /// One column with the likeliest class or, for binary cross-entropy, a 0 or 1 for each output.

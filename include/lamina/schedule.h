@@ -1,7 +1,9 @@
 #pragma once
 
+#include <string_view>
 #include <variant>
 
+#include "lamina/export.h"
 #include "lamina/matrix.h"
 
 namespace lamina {
@@ -30,5 +32,9 @@ struct Plateau {
 
 /// How the learning rate moves during a fit.
 using Schedule = std::variant<ConstantRate, StepDecay, Cosine, Plateau>;
+
+/// "constant", "step:EPOCHS:FACTOR", "cosine:FLOOR" or "plateau:PATIENCE:FACTOR:THRESHOLD". Numbers
+/// that are left off keep their defaults.
+LAMINA_API Schedule parse_schedule(std::string_view text);
 
 }  // namespace lamina

@@ -3,15 +3,13 @@
 #include <nanobind/stl/pair.h>
 
 #include <cstdint>
-#include <map>
 
 namespace lamina::python {
 namespace {
 
 /// Reads whichever of these members the choice has.
 template <class Choice>
-Choice optimizer_with(const Settings& fields) {
-  Choice chosen;
+void read_optimizer(const Settings& fields, Choice& chosen) {
   fields.read("lr", chosen.lr);
   fields.read("weight_decay", chosen.weight_decay);
   if constexpr (requires { chosen.momentum; }) fields.read("momentum", chosen.momentum);
@@ -23,7 +21,6 @@ Choice optimizer_with(const Settings& fields) {
     if (const auto betas = fields.find<std::pair<double, double>>("betas"))
       std::tie(chosen.beta1, chosen.beta2) = *betas;
   }
-  return chosen;
 }
 
 }  // namespace
@@ -35,7 +32,10 @@ void Settings::refuse(const char* name) const {
 
 std::pair<std::string, Settings> Settings::choice(const char* name) const {
   const nb::object given = (*this)[name];
-  if (given.is_type() || !nb::hasattr(given, "_kind")) refuse(name);
+  // lamina._settings has the union of the classes that may be given, as Loss for "loss".
+  const nb::object classes =
+      nb::module_::import_("lamina._settings").attr(nb::str(name).attr("title")());
+  if (!nb::isinstance(given, classes)) refuse(name);
   return {nb::cast<std::string>(given.attr("_kind")),
           Settings(nb::cast<nb::dict>(given.attr("__dict__")))};
 }
@@ -57,34 +57,26 @@ std::optional<Loss> Settings::loss() const {
 std::optional<Optimizer> Settings::optimizer() const {
   if ((*this)["optimizer"].is_none()) return std::nullopt;
   const auto [kind, fields] = choice("optimizer");
-  if (kind == "sgd") return optimizer_with<SGD>(fields);
-  if (kind == "adam") return optimizer_with<Adam>(fields);
-  if (kind == "adamw") return optimizer_with<AdamW>(fields);
-  if (kind != "rmsprop") refuse("optimizer");
-  return optimizer_with<RMSprop>(fields);
+  Optimizer optimizer = parse_optimizer(kind);
+  std::visit([&](auto& chosen) { read_optimizer(fields, chosen); }, optimizer);
+  return optimizer;
 }
 
 std::optional<Schedule> Settings::schedule() const {
   if ((*this)["schedule"].is_none()) return std::nullopt;
   const auto [kind, fields] = choice("schedule");
-  if (kind == "constant") return ConstantRate{};
-  if (kind == "step") {
-    StepDecay decay;
-    fields.read("epochs", decay.epochs);
-    fields.read("factor", decay.factor);
-    return decay;
+  Schedule schedule = parse_schedule(kind);
+  if (auto* decay = std::get_if<StepDecay>(&schedule)) {
+    fields.read("epochs", decay->epochs);
+    fields.read("factor", decay->factor);
   }
-  if (kind == "cosine") {
-    Cosine cosine;
-    fields.read("floor", cosine.floor);
-    return cosine;
+  if (auto* cosine = std::get_if<Cosine>(&schedule)) fields.read("floor", cosine->floor);
+  if (auto* plateau = std::get_if<Plateau>(&schedule)) {
+    fields.read("patience", plateau->patience);
+    fields.read("factor", plateau->factor);
+    fields.read("threshold", plateau->threshold);
   }
-  if (kind != "plateau") refuse("schedule");
-  Plateau plateau;
-  fields.read("patience", plateau.patience);
-  fields.read("factor", plateau.factor);
-  fields.read("threshold", plateau.threshold);
-  return plateau;
+  return schedule;
 }
 
 std::optional<Index> Settings::batch_size() const {
@@ -96,18 +88,8 @@ std::optional<Index> Settings::batch_size() const {
 }
 
 Initializer Settings::initializer() const {
-  using enum Initializer::Scheme;
-  const std::map<std::string, Initializer::Scheme> schemes = {
-      {"pytorch", pytorch}, {"kaiming", kaiming}, {"xavier", xavier}, {"normal", normal}};
-  const std::string name = find<std::string>("initializer").value_or("pytorch");
-  if (!schemes.contains(name)) {
-    throw Error(ErrorKind::invalid_argument,
-                "the initializer '" + name + "' is not one of pytorch, kaiming, xavier, normal");
-  }
-  Initializer initializer = {.scheme = schemes.at(name)};
-  read("deviation", initializer.deviation);
-  read("seed", initializer.seed);
-  return initializer;
+  return parse_initializer(find<std::string>("initializer").value_or("pytorch"),
+                           find<std::uint64_t>("seed").value_or(0));
 }
 
 Conditions Settings::conditions() const {

@@ -24,7 +24,7 @@ from ._arrays import (
 from ._encoding import Encoding
 from ._errors import ArgumentError
 from ._results import History, Metrics, Placement
-from ._settings import Hardware, Initializer, Loss, refuse_unknown
+from ._settings import Hardware, Loss, refuse_unknown
 from ._tables import is_frame, table_of
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -43,17 +43,14 @@ class Model:
     history: History | None
 
     def __init__(
-        self,
-        inputs: int,
-        layers: str,
-        *,
-        seed: int = 0,
-        initializer: Initializer = "pytorch",
-        deviation: float = 0.01,
+        self, inputs: int, layers: str, *, seed: int = 0, initializer: str = "pytorch"
     ) -> None:
-        """`layers` is a list such as "256,relu,dropout:0.2,10". `deviation` is for "normal"."""
-        start = {"seed": seed, "initializer": initializer, "deviation": deviation}
-        self._adopt(_core.Model.make({"inputs": inputs, "layers": layers, **start}))
+        """`layers` is a list such as "256,relu,dropout:0.2,10".
+
+        The other initializers are "kaiming", "xavier" and "normal:DEVIATION".
+        """
+        settings = {"inputs": inputs, "layers": layers, "seed": seed, "initializer": initializer}
+        self._adopt(_core.Model.make(settings))
 
     def _adopt(self, core: _core.Model, history: History | None = None) -> Self:
         self._core = core

@@ -136,7 +136,6 @@ Loss: TypeAlias = MSE | L1 | Huber | BCEWithLogits | CrossEntropy
 Optimizer: TypeAlias = SGD | Adam | AdamW | RMSprop
 Schedule: TypeAlias = ConstantRate | StepDecay | Cosine | Plateau
 BatchSize: TypeAlias = int | Literal["all"]
-Initializer: TypeAlias = Literal["pytorch", "kaiming", "xavier", "normal"]
 Task: TypeAlias = Literal["classification", "regression"]
 
 
@@ -154,7 +153,7 @@ class Recipe(TypedDict, total=False):
     """Changes to the default recipe, which chooses whatever is left out or None."""
 
     layers: str | None
-    initializer: Initializer | None
+    initializer: str | None
     loss: Loss | None
     optimizer: Optimizer | None
     lr: float | None

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/fail.h"
 
@@ -21,6 +22,17 @@ inline std::string normalized(std::string_view text) {
   std::string result(text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1));
   for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return result;
+}
+
+/// The parts of `text` between separators, each normalized.
+inline std::vector<std::string> normalized_parts(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(separator, start), text.size());
+    parts.push_back(normalized(text.substr(start, end - start)));
+    start = end + 1;
+  }
+  return parts;
 }
 
 /// The position of `text` among `names`; `what` says in the refusal what kind of name it is.

@@ -11,14 +11,7 @@ namespace {
 
 Initializer initializer_of(const lamina_model_options* pointer) {
   const auto options = current(pointer, 24, "lamina_model_options");
-  Initializer initializer = {.scheme = static_cast<Initializer::Scheme>(member(
-                                 options.initializer, LAMINA_INIT_NORMAL, "lamina_initializer")),
-                             .seed = options.seed};
-  if (options.deviation != 0) {
-    require(options.initializer == LAMINA_INIT_NORMAL, "only LAMINA_INIT_NORMAL has a deviation");
-    initializer.deviation = options.deviation;
-  }
-  return initializer;
+  return parse_initializer(options.initializer ? options.initializer : "pytorch", options.seed);
 }
 
 std::unique_ptr<lamina_model> handle_of(Model model) {

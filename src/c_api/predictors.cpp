@@ -23,7 +23,9 @@ struct lamina_predictor {  // NOLINT(readability-identifier-naming)
     one_class_ = loss && std::holds_alternative<CrossEntropy>(*loss);
   }
 
-  void predict(lamina_answer answer, MatrixView rows, std::span<float> result) const {
+  void predict(lamina_answer answer, MatrixView rows, MatrixSpan result) const {
+    require(result.memory == Memory::host || (!schema_ && answer != LAMINA_CLASSES),
+            "classes, and the answers of a model of a table, need a place in host memory");
     if (!schema_) return write(answer, rows, result);
     for (const Column& column : schema_->features) {
       require(!holds_words(column), "{} holds text, so this model needs lamina_predict_table",
@@ -39,7 +41,7 @@ struct lamina_predictor {  // NOLINT(readability-identifier-naming)
     Remarks remarks = table.remarks();
     const Matrix features = schema_->encode_features(table, {}, &remarks);
     Matrix result(features.rows(), width(answer));
-    write(answer, features, result.values());
+    write(answer, features, result);
     return std::make_unique<OwnedArray>(std::move(result), remarks);
   }
 
@@ -54,7 +56,7 @@ struct lamina_predictor {  // NOLINT(readability-identifier-naming)
     return answer == LAMINA_CLASSES && one_class_ ? 1 : outputs_;
   }
 
-  void write(lamina_answer answer, MatrixView features, std::span<float> result) const {
+  void write(lamina_answer answer, MatrixView features, MatrixSpan result) const {
     switch (member(answer, LAMINA_CLASSES, "lamina_answer")) {
       case LAMINA_OUTPUTS: return write_outputs(features, result);
       case LAMINA_PROBABILITIES: return predictor_.probabilities(features, result);
@@ -62,21 +64,23 @@ struct lamina_predictor {  // NOLINT(readability-identifier-naming)
     }
   }
 
-  void write_outputs(MatrixView features, std::span<float> result) const {
+  void write_outputs(MatrixView features, MatrixSpan result) const {
     predictor_.outputs(features, result);
     if (!schema_ || !schema_->classes().empty()) return;
-    for (auto&& row : result | std::views::chunk(outputs_)) {
-      for (auto&& [estimate, target] : std::views::zip(row, schema_->targets))
+    for (Index row = 0; row < result.rows; ++row) {
+      const std::span estimates(result.slice(row, 1).data, outputs_);
+      for (auto&& [estimate, target] : std::views::zip(estimates, schema_->targets))
         estimate = static_cast<float>(estimate + target.mean);
     }
   }
 
-  void write_classes(MatrixView features, std::span<float> result) const {
+  void write_classes(MatrixView features, MatrixSpan result) const {
     const Matrix classes = predictor_.classes(features);
-    require(classes.values().size() == result.size(),
-            "{} rows of {} classes do not make a result of {} values", classes.rows(),
-            classes.cols(), result.size());
-    std::ranges::copy(classes.values(), result.begin());
+    require(result.rows == classes.rows() && result.cols == classes.cols(),
+            "the result must be {} x {}, not {} x {}", classes.rows(), classes.cols(), result.rows,
+            result.cols);
+    for (Index row = 0; row < result.rows; ++row)
+      std::copy_n(classes.view().slice(row, 1).data, result.cols, result.slice(row, 1).data);
   }
 
   Predictor predictor_;
@@ -100,10 +104,10 @@ lamina_status lamina_predictor_create(const lamina_model* model,
 void lamina_predictor_free(lamina_predictor* predictor) { delete predictor; }
 
 lamina_status lamina_predict(const lamina_predictor* predictor, lamina_answer answer,
-                             const lamina_matrix* features, float* result, int64_t count) {
+                             const lamina_matrix* features, const lamina_span* result) {
   return guarded([&] {
     given(predictor, "the predictor")
-        .predict(answer, view_of(features, "features"), list(result, count, "results"));
+        .predict(answer, view_of(features, "features"), span_of(result, "results"));
   });
 }
 

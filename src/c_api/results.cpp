@@ -39,6 +39,7 @@ OwnedHistory::OwnedHistory(const History& history)
                      .steps = history.steps,
                      .seconds = history.seconds,
                      .kept_epoch = history.kept_epoch,
+                     .resumed_epochs = history.resumed_epochs,
                      .stopped = history.stopped} {
   for (const Epoch& epoch : history.epochs) epochs_.push_back(to_c(epoch));
   epochs = epochs_.data();

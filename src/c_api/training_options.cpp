@@ -38,21 +38,6 @@ Optimizer take_optimizer(lamina_optimizer& o) {
   std::unreachable();
 }
 
-Schedule take_schedule(lamina_fit_options& o) {
-  // As a factor, zero would end all learning at the first decay.
-  const auto factor_or = [&](double usual) {
-    return o.decay_factor == 0 ? usual : take(o.decay_factor);
-  };
-  switch (member(o.schedule, LAMINA_SCHEDULE_PLATEAU, "lamina_schedule")) {
-    case LAMINA_SCHEDULE_CONSTANT: return ConstantRate{};
-    case LAMINA_SCHEDULE_STEP:
-      return StepDecay{take(o.decay_epochs), factor_or(StepDecay().factor)};
-    case LAMINA_SCHEDULE_COSINE: return Cosine{take(o.decay_factor)};
-    case LAMINA_SCHEDULE_PLATEAU: return Plateau{take(o.decay_epochs), factor_or(Plateau().factor)};
-  }
-  std::unreachable();
-}
-
 lamina_trainer_options current_trainer_options(const lamina_trainer_options* pointer) {
   return current(pointer, 104, "lamina_trainer_options");
 }
@@ -104,13 +89,11 @@ TrainerOptions trainer_options_of(const lamina_trainer_options* pointer) {
 }
 
 FitOptions fit_options_of(const lamina_fit_options* pointer) {
-  auto options = current(pointer, 104, "lamina_fit_options");
+  const auto options = current(pointer, 96, "lamina_fit_options");
   FitOptions fit = {.shuffle = !options.keep_order,
                     .patience = options.patience,
-                    .schedule = take_schedule(options),
+                    .schedule = options.schedule ? parse_schedule(options.schedule) : Schedule(),
                     .warmup_steps = options.warmup_steps};
-  require_taken(options.decay_epochs != 0, "decay_epochs", "this schedule");
-  require_taken(options.decay_factor != 0, "decay_factor", "this schedule");
   require(options.checkpoint != nullptr || !options.resume,
           "a fit needs a checkpoint to resume from");
 

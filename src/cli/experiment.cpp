@@ -56,7 +56,7 @@ void ExperimentSettings::declare(CLI::App& app) {
       ->excludes("--validation-data")
       ->group(group);
   add_number<Index>(app, "--repeats", repeats, "Seeds for each fold [1]")->group(group);
-  app.add_option("--score", criterion,
+  app.add_option("--criterion", criterion,
                  "Compare by loss, mse, log_loss or accuracy [the loss, if all share one]")
       ->group(group);
   add_number<Index>(app, "--memory", megabytes,

@@ -9,7 +9,7 @@ void FitSettings::declare(CLI::App& app) {
       ->type_name("FILE")
       ->excludes("--initializer")
       ->group("Network");
-  app.add_option("--freeze", freeze, "Positions of layers to leave as they are, as in 0,2")
+  app.add_option("--frozen", frozen, "Positions of layers to leave as they are, as in 0,2")
       ->group("Network");
   loss.declare(app);
   optimizer.declare(app);
@@ -24,7 +24,7 @@ DataNeeds FitSettings::needs() const {
 
 TrainerOptions FitSettings::trainer_options() const {
   return {hardware.device(), hardware.precision(), hardware.path(),
-          run.seed,          run.clip_norm,        numbers<Index>(freeze, "--freeze")};
+          run.seed,          run.clip_norm,        numbers<Index>(frozen, "--frozen")};
 }
 
 Model FitSettings::model(Index inputs, Index outputs, std::uint64_t seed, Index rows) const {

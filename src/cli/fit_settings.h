@@ -21,7 +21,7 @@ struct Method {
 struct FitSettings {
   DataOptions data;
   NetworkOptions network;
-  std::string init, freeze;
+  std::string init, frozen;
   std::string out;  ///< A command that saves a model declares it.
   LossOptions loss;
   OptimizerOptions optimizer;

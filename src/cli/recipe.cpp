@@ -1,7 +1,5 @@
 #include "recipe.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -10,37 +8,6 @@
 
 namespace lamina::cli {
 namespace {
-
-/// A value such as "step:10:0.5": a name, then numbers that may be left off from the end.
-class Choice {
- public:
-  Choice(const std::string& text, std::string option)
-      : words_(split(text, ':')), option_(std::move(option)) {}
-
-  template <class Value>
-  [[nodiscard]] Value among(const std::map<std::string, Value>& choices) const {
-    if (const auto found = choices.find(words_.front()); found != choices.end())
-      return found->second;
-    std::vector<std::string> names;
-    names.reserve(choices.size());
-    for (const auto& choice : choices) names.push_back(choice.first);
-    refuse("{}: '{}' is not one of {}", option_, words_.front(), fmt::join(names, ", "));
-  }
-
-  template <class... Numbers>
-  void fill(Numbers&... values) const {
-    if (words_.size() > 1 + sizeof...(values)) {
-      refuse("{}: {} takes at most {} numbers", option_, words_.front(), sizeof...(values));
-    }
-    // NOLINTNEXTLINE(misc-const-correctness): it changes unless there are no values.
-    [[maybe_unused]] std::size_t next = 1;
-    ((values = next < words_.size() ? number<Numbers>(words_[next++], option_) : values), ...);
-  }
-
- private:
-  std::vector<std::string> words_;
-  std::string option_;
-};
 
 /// Tracks which options were given and which of them the chosen loss or optimizer has taken.
 class Unused {
@@ -65,12 +32,7 @@ class Unused {
 };
 
 Optimizer optimizer_named(const std::string& name, const Optimizer& otherwise) {
-  if (name.empty()) return otherwise;
-  const Choice choice(name, "--optimizer");
-  const auto optimizer = choice.among<Optimizer>(
-      {{"sgd", SGD{}}, {"adam", Adam{}}, {"adamw", AdamW{}}, {"rmsprop", RMSprop{}}});
-  choice.fill();
-  return optimizer;
+  return name.empty() ? otherwise : parse_optimizer(name);
 }
 
 }  // namespace
@@ -87,20 +49,9 @@ void NetworkOptions::declare(CLI::App& app) {
 }
 
 Model NetworkOptions::build(Index inputs, Index outputs, std::uint64_t seed, Index rows) const {
-  using enum Initializer::Scheme;
-  const Choice choice(initializer, "--initializer");
-  Initializer start = {
-      .scheme = choice.among<Initializer::Scheme>(
-          {{"pytorch", pytorch}, {"kaiming", kaiming}, {"xavier", xavier}, {"normal", normal}}),
-      .seed = seed};
-  if (start.scheme == normal) {
-    choice.fill(start.deviation);
-  } else {
-    choice.fill();
-  }
   return sequential(inputs,
                     layers.empty() ? default_layers(rows, outputs) : parse_layers(layers, outputs),
-                    start);
+                    parse_initializer(initializer, seed));
 }
 
 void LossOptions::declare(CLI::App& app) {
@@ -191,21 +142,6 @@ Optimizer OptimizerOptions::build(const Optimizer& otherwise) const {
   }
   options.refuse_any(name.empty() ? "the default optimizer; name one with --optimizer" : name);
   return optimizer;
-}
-
-Schedule parse_schedule(const std::string& text) {
-  const Choice choice(text, "--schedule");
-  auto schedule = choice.among<Schedule>({{"constant", ConstantRate{}},
-                                          {"step", StepDecay{}},
-                                          {"cosine", Cosine{}},
-                                          {"plateau", Plateau{}}});
-  if (std::holds_alternative<ConstantRate>(schedule)) choice.fill();
-  if (auto* step = std::get_if<StepDecay>(&schedule)) choice.fill(step->epochs, step->factor);
-  if (auto* cosine = std::get_if<Cosine>(&schedule)) choice.fill(cosine->floor);
-  if (auto* plateau = std::get_if<Plateau>(&schedule)) {
-    choice.fill(plateau->patience, plateau->factor, plateau->threshold);
-  }
-  return schedule;
 }
 
 }  // namespace lamina::cli

@@ -51,6 +51,4 @@ struct OptimizerOptions {
   [[nodiscard]] Optimizer build(const Optimizer& otherwise = Adam{}) const;
 };
 
-Schedule parse_schedule(const std::string& text);
-
 }  // namespace lamina::cli

@@ -19,7 +19,8 @@ void RunOptions::declare(CLI::App& app) {
                  "constant, step:EPOCHS:FACTOR, cosine:FLOOR or\nplateau:PATIENCE:FACTOR:THRESHOLD "
                  "[constant]")
       ->group(run);
-  add_number<Index>(app, "--warmup", warmup, "Steps over which the rate climbs [0]")->group(run);
+  add_number<Index>(app, "--warmup-steps", warmup, "Steps over which the rate climbs [0]")
+      ->group(run);
   add_number<double>(app, "--clip-norm", clip_norm, "Clip gradients to this global norm")
       ->group(run);
   app.add_flag("--no-shuffle", no_shuffle, "Take the rows in the file's order")->group(run);

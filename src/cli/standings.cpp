@@ -87,7 +87,7 @@ Json to_json(const Study& study) {
   json["folds"] = study.folds;
   json["repeats"] = study.repeats;
   json["waves"] = study.waves;
-  json["score"] = name(study.criterion);
+  json["criterion"] = name(study.criterion);
   json["stopped"] = study.stopped;
   return json;
 }

@@ -3,65 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "base/fail.h"
 #include "base/names.h"
 #include "base/overloaded.h"
 #include "graph/activation_table.h"
+#include "graph/item.h"
 #include "lamina/layers.h"
 
 namespace lamina {
 namespace {
-
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find(separator, start), text.size());
-    parts.push_back(normalized(text.substr(start, end - start)));
-    start = end + 1;
-  }
-  return parts;
-}
-
-/// One item of the list: a name, then settings after colons.
-class Item {
- public:
-  Item(std::string_view text, std::size_t position)
-      : text_(text), position_(position), words_(split(text, ':')) {}
-
-  [[nodiscard]] const std::string& name() const { return words_.front(); }
-
-  template <class Number>
-  Number number_or(Number fallback) {
-    if (next_ == words_.size()) return fallback;
-    const std::string& word = words_[next_++];
-    const std::optional<Number> number = parse_number<Number>(word);
-    if (!number) {
-      refuse(
-          fmt::format("'{}' is not a {}number", word, std::is_integral_v<Number> ? "whole " : ""));
-    }
-    return *number;
-  }
-
-  bool flag(std::string_view word) {
-    const bool present = next_ < words_.size() && words_[next_] == word;
-    next_ += present ? 1 : 0;
-    return present;
-  }
-
-  void finish() const {
-    if (next_ < words_.size()) refuse(fmt::format("it takes no setting '{}'", words_[next_]));
-  }
-
-  [[noreturn]] void refuse(std::string_view reason) const {
-    fail(ErrorKind::invalid_argument, "layer {} ('{}'): {}", position_, text_, reason);
-  }
-
- private:
-  std::string_view text_;
-  std::size_t position_;
-  std::vector<std::string> words_;
-  std::size_t next_ = 1;
-};
 
 Layer parse_layer(Item& item, Index outputs) {
   const std::string_view name = item.name() == "swish" ? "silu" : std::string_view(item.name());
@@ -115,8 +64,8 @@ std::string text_of(const Layer& layer) {
 
 std::vector<Layer> parse_layers(std::string_view text, Index outputs) {
   std::vector<Layer> layers;
-  for (const std::string& part : split(text, ',')) {
-    Item item(part, layers.size());
+  for (const std::string& part : normalized_parts(text, ',')) {
+    Item item(part, fmt::format("layer {}", layers.size()));
     layers.push_back(parse_layer(item, outputs));
     item.finish();
   }

@@ -58,19 +58,10 @@ class Predictor::Impl {
     session_.predict(features, task, result);
   }
 
-  void predict(MatrixView features, Task task, std::span<float> result) {
-    check_features(session_.job(), features, "the data");
-    const Index outputs = session_.job().graph.outputs();
-    require(std::ssize(result) == features.rows * outputs,
-            "{} rows of {} outputs do not make a result of {} values", features.rows, outputs,
-            result.size());
-    predict(features, task, MatrixSpan(result.data(), features.rows, outputs));
-  }
-
   Matrix predict(MatrixView features, Task task) {
     check_features(session_.job(), features, "the data");
     Matrix result(features.rows, session_.job().graph.outputs());
-    predict(features, task, MatrixSpan(result));
+    predict(features, task, result);
     return result;
   }
 
@@ -161,10 +152,6 @@ Matrix Predictor::outputs(MatrixView features) const {
   return impl_->predict(features, Task::outputs);
 }
 
-void Predictor::outputs(MatrixView features, std::span<float> result) const {
-  impl_->predict(features, Task::outputs, result);
-}
-
 void Predictor::outputs(MatrixView features, MatrixSpan result) const {
   impl_->predict(features, Task::outputs, result);
 }
@@ -172,11 +159,6 @@ void Predictor::outputs(MatrixView features, MatrixSpan result) const {
 Matrix Predictor::probabilities(MatrixView features) const {
   impl_->require_classifier("probabilities");
   return impl_->predict(features, Task::probabilities);
-}
-
-void Predictor::probabilities(MatrixView features, std::span<float> result) const {
-  impl_->require_classifier("probabilities");
-  impl_->predict(features, Task::probabilities, result);
 }
 
 void Predictor::probabilities(MatrixView features, MatrixSpan result) const {

@@ -87,8 +87,7 @@ TEST(CBoundary, EveryPointerThatIsNeededIsChecked) {
   REFUSES_NULLS(lamina_trainer_read_tensor, {trainer.get(), "0.bias", &bias});
   REFUSES_NULLS(lamina_trainer_write_tensor, {trainer.get(), "0.bias", &new_bias});
   REFUSES_NULLS(lamina_predictor_create, {model.get(), nullptr, out_ptr(predictor)}, {1});
-  REFUSES_NULLS(lamina_predict,
-                {predictor.get(), LAMINA_OUTPUTS, &data.features, result.data(), 4});
+  REFUSES_NULLS(lamina_predict, {predictor.get(), LAMINA_OUTPUTS, &data.features, &outputs});
 
   const std::string table = write_file(folder / "t.csv", "a,b,y\n1,5,no\n3,2,yes\n2,9,no\n");
   const Labelled labelled = {read_table(table), {"y"}};
@@ -191,7 +190,7 @@ TEST(CBoundary, OptionsFromANewerHeaderServeUnlessTheyUseWhatIsNew) {
   struct {
     lamina_model_options known;
     std::int64_t added;
-  } newer = {{sizeof newer, LAMINA_INIT_XAVIER, 0, 7}, 0};
+  } newer = {{sizeof newer, "xavier", 7}, 0};
   EXPECT_EQ(values_of(make<lamina_model>(lamina_model_create, 3, "2", &newer.known)),
             values_of(sequential(3, {Linear{2}}, {Initializer::Scheme::xavier, 0.01f, 7})));
 
@@ -208,9 +207,9 @@ TEST(CBoundary, ShapesAndCountsThatMakeNoSenseAreRefused) {
   const auto model = c_model(2, "1");
   const auto predictor = c_predictor(model);
   Floats values(8);
-  const auto predict = [&](const lamina_matrix& features, Index count, int answer = 0) {
-    return lamina_predict(predictor.get(), static_cast<lamina_answer>(answer), &features,
-                          values.data(), count);
+  const auto predict = [&](const lamina_matrix& features, Index rows, int answer = 0) {
+    const lamina_span result = {values.data(), rows, 1, 0, false};
+    return lamina_predict(predictor.get(), static_cast<lamina_answer>(answer), &features, &result);
   };
   const float* data = values.data();
   EXPECT_THAT(predict({data, -1, 2, 0, false}, 1), IsBadArgument("-1 x 2"));
@@ -218,7 +217,7 @@ TEST(CBoundary, ShapesAndCountsThatMakeNoSenseAreRefused) {
   EXPECT_THAT(predict({nullptr, 2, 2, 0, false}, 2), IsBadArgument("nothing"));
   EXPECT_THAT(predict({data, 0, 0, 0, false}, 0), IsBadArgument("no rows or columns"));
   EXPECT_THAT(predict({data, 2, 3, 0, false}, 2), IsBadArgument("3 columns"));
-  EXPECT_THAT(predict({data, 2, 2, 0, false}, 1), IsBadArgument("1 values"));
+  EXPECT_THAT(predict({data, 2, 2, 0, false}, 1), IsBadArgument("1 x 1"));
   EXPECT_THAT(predict({data, 2, 2, 0, false}, -2), IsBadArgument("-2"));
   EXPECT_THAT(predict({data, 2, 2, 0, false}, 2, 3), IsBadArgument("3 is no lamina_answer"));
   EXPECT_EQ(predict({nullptr, 0, 2, 0, false}, 0), LAMINA_OK);
@@ -248,9 +247,9 @@ TEST(CBoundary, ASettingThatWouldBeIgnoredIsRefused) {
   const lamina_data data = c_view(rows);
   const auto trainer = c_trainer(model, "mse");
   auto fit = blank<lamina_fit_options>();
-  fit.decay_factor = 0.5;
+  fit.schedule = "constant:0.5";
   EXPECT_THAT(lamina_trainer_fit(trainer.get(), &data, &fit, nullptr),
-              IsBadArgument("decay_factor"));
+              IsBadArgument("no setting '0.5'"));
   fit = blank<lamina_fit_options>();
   fit.resume = true;
   EXPECT_THAT(lamina_trainer_fit(trainer.get(), &data, &fit, nullptr), IsBadArgument("checkpoint"));

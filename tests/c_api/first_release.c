@@ -20,9 +20,9 @@ KEEPS_SIZE(lamina_epoch, 88);
 LIES_AT(lamina_model_options, seed, 24 - sizeof(uint64_t));
 LIES_AT(lamina_optimizer, eps, 72 - sizeof(double));
 LIES_AT(lamina_trainer_options, huber_delta, 104 - sizeof(float));
-LIES_AT(lamina_fit_options, context, 104 - sizeof(void*));
+LIES_AT(lamina_fit_options, context, 96 - sizeof(void*));
 LIES_AT(lamina_predictor_options, loss, 56 - sizeof(char*));
 
 LIES_AT(lamina_array, remarks, 40);
 LIES_AT(lamina_tensors, items, 8);
-LIES_AT(lamina_history, stopped, 40);
+LIES_AT(lamina_history, stopped, 48);

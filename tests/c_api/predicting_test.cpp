@@ -8,7 +8,8 @@ Floats answers(const Owned<lamina_predictor>& predictor, lamina_answer answer, M
                Index width) {
   const lamina_matrix features = c_view(rows);
   Floats result(rows.rows * width);
-  ok(lamina_predict(predictor.get(), answer, &features, result.data(), std::ssize(result)));
+  const lamina_span place = {result.data(), rows.rows, width, 0, false};
+  ok(lamina_predict(predictor.get(), answer, &features, &place));
   return result;
 }
 
@@ -113,8 +114,9 @@ TEST(CPredicting, AModelOfATableNamesItsClassesAndReportsWhatItHasNotSeen) {
 
   const Matrix number = {{1}};
   const lamina_matrix features = c_view(number);
-  float result = 0;
-  EXPECT_THAT(lamina_predict(predictor.get(), LAMINA_CLASSES, &features, &result, 1),
+  Matrix room(1, 1);
+  const lamina_span result = c_span(room);
+  EXPECT_THAT(lamina_predict(predictor.get(), LAMINA_CLASSES, &features, &result),
               IsBadArgument("colour holds text"));
 }
 

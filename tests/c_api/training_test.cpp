@@ -118,24 +118,15 @@ TEST(CTraining, Schedules) {
   job.c_fit.warmup_steps = job.fit.warmup_steps = 3;
   job.c_fit.keep_order = true;
   job.fit.shuffle = false;
-  job.c_fit.decay_factor = 0.5;
-  for (const auto& [kind, epochs, schedule] :
-       {std::tuple<lamina_schedule, Index, Schedule>{LAMINA_SCHEDULE_STEP, 2, StepDecay{2, 0.5}},
-        {LAMINA_SCHEDULE_COSINE, 0, Cosine{0.5}},
-        {LAMINA_SCHEDULE_PLATEAU, 1, Plateau{1, 0.5}}}) {
-    job.c_fit.schedule = kind;
-    job.c_fit.decay_epochs = epochs;
+  for (const auto& [text, schedule] :
+       {std::pair<const char*, Schedule>{"step:2:0.5", StepDecay{2, 0.5}},
+        {"step", StepDecay{1, 0.1}},
+        {"cosine:0.5", Cosine{0.5}},
+        {"plateau:1:0.5:0.1", Plateau{1, 0.5, 0.1}}}) {
+    job.c_fit.schedule = text;
     job.fit.schedule = schedule;
     job.expect_same();
   }
-}
-
-TEST(CTraining, ADecayFactorThatIsLeftOutIsPyTorchs) {
-  Twins job;
-  job.c_fit.schedule = LAMINA_SCHEDULE_STEP;
-  job.c_fit.decay_epochs = 1;
-  job.fit.schedule = StepDecay{1, 0.1};
-  job.expect_same();
 }
 
 class CTrainer : public OnDevice {};
@@ -266,7 +257,9 @@ TEST(CTraining, ACallbackStopsAFitAndACheckpointResumesIt) {
 
   fit.should_stop = nullptr;
   fit.resume = true;
-  EXPECT_EQ(run(fit).first, unbroken);
+  const auto [weights, resumed] = run(fit);
+  EXPECT_EQ(weights, unbroken);
+  EXPECT_EQ(resumed->resumed_epochs, history->count);
   EXPECT_THAT(heard, ::testing::ElementsAre(1, 2, 3, 4, 5, 6, 7, 8, 9, 10));
 }
 

@@ -154,7 +154,7 @@ TEST_F(CommandLine, RefusesBadOptions) {
   expect_refused("--layers 1 --loss cross_entropy", "an output for each class");
   expect_refused("--optimizer adam --momentum 0.9", "--momentum does not apply to adam");
   expect_refused("--huber-delta 2", "--huber-delta does not apply to cross_entropy");
-  expect_refused("--schedule cosine:0:1", "at most 1");
+  expect_refused("--schedule cosine:0:1", "takes no setting '1'");
   expect_refused("--loss mse --task classification", "not for --task");
   expect_refused("--device tpu", "unknown device 'tpu'");
   expect_refused("--device cuda:99", "no GPU");

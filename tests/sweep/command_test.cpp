@@ -119,7 +119,7 @@ TEST_F(SweepCommand, TakesArraysAndBothFormsOfTwoClasses) {
                             "sweep x.npy --labels y.npy --layers '8,relu,{1|out}' --json --out m "
                             "--test x.npy --test-labels y.npy")
                         .json();
-  EXPECT_EQ(json["score"], "log_loss");
+  EXPECT_EQ(json["criterion"], "log_loss");
   for (const Json& result : json["results"]) EXPECT_GT(result["validation"]["accuracy"], 0.85);
   EXPECT_EQ(folder.run("eval m x.npy --labels y.npy --json").json(), json["test"]);
 }
@@ -182,7 +182,7 @@ TEST_F(SweepCommand, RefusesBeforeItTrains) {
   EXPECT_THAT(run("--test absent.csv"), IsRefused("absent.csv"));
   EXPECT_THAT(run("--out nowhere/m"), IsRefused("no folder"));
   EXPECT_THAT(run("--folds 101"), IsRefused("too few rows"));
-  EXPECT_THAT(run("--score accuracy"), IsRefused("no accuracy"));
+  EXPECT_THAT(run("--criterion accuracy"), IsRefused("no accuracy"));
   EXPECT_THAT(folder.run("sweep - --target y --scale '{none|standard}' < t.csv"),
               IsRefused("standard input"));
 }

@@ -36,12 +36,12 @@ TEST(Predictor, ASmallBatchAllocatesNothing) {
   for (const char* layers : {"64,relu,64,relu,16", "64,layernorm,gelu,16"}) {
     const Predictor predictor(scaled_model(32, layers), {.loss = CrossEntropy{}});
     const Matrix x = noise(20, 32);
-    Floats y(Index{20} * 16);
+    Matrix y(20, 16);
     const Index before = allocations();
-    predictor.outputs(x.view().slice(0, 1), std::span(y).first(16));
+    predictor.outputs(x.view().slice(0, 1), MatrixSpan(y).slice(0, 1));
     predictor.probabilities(x, y);
     EXPECT_EQ(allocations(), before);
-    EXPECT_EQ(y, values_of(predictor.probabilities(x)));
+    EXPECT_EQ(values_of(y), values_of(predictor.probabilities(x)));
     EXPECT_EQ(predictor.placement()->device.threads, 1);
   }
   const Index before = allocations();
@@ -70,9 +70,9 @@ TEST(Predictor, ManyThreadsMayShareOne) {
 }
 
 TEST(Predictor, RefusesMemoryOfTheWrongSize) {
-  Floats y(3);
+  Matrix y(3, 1);
   EXPECT_THAT([&] { Predictor(one_weight(1)).outputs(noise(2, 1), y); },
-              FailsWith(ErrorKind::invalid_argument, "2 rows of 1 outputs", "3 values"));
+              FailsWith(ErrorKind::invalid_argument, "2 x 1", "3 x 1"));
 }
 
 }  // namespace
