@@ -46,7 +46,8 @@ struct Progress {
 struct Checkpoints {
   std::filesystem::path path;
   /// Carry on from the file, if there is one. The network, data and settings must be those that
-  /// wrote it, but for the number of epochs and of patience.
+  /// wrote it, but for the number of epochs and of patience. Without this, a file that is there
+  /// already is refused.
   bool resume = false;
   /// It is written after the first epoch and the last, and between them once this long has passed.
   /// If writing is slow it waits longer, to spend at most a twentieth of the time on that. 0: after

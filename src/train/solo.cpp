@@ -41,6 +41,12 @@ class Solo {
     require(seconds >= 0, "checkpoints cannot be {} seconds apart", seconds);
     settings_ = settings_of(session_.job(), session_.model(), fit_);
     std::error_code unreadable;  // Reading it will say why.
+    const bool has_contents = std::filesystem::is_regular_file(path, unreadable) &&
+                              !std::filesystem::is_empty(path, unreadable);
+    if (has_contents && !resume) {
+      fail(ErrorKind::file, "{} is there already; resume from it, or delete it to start afresh",
+           path.string());
+    }
     if (!resume || !(std::filesystem::exists(path, unreadable) || unreadable)) return;
 
     Checkpoint saved = load_checkpoint(path, session_.job(), settings_, way_.course, way_.plan);

@@ -31,6 +31,7 @@ TEST_F(Resume, FourEpochsAndSixMoreInANewProcessAreTen) {
       "--schedule step:3:0.5 ";
   const auto whole = train(options + "--epochs 10 --out whole").json();
   EXPECT_EQ(train(options + "--epochs 4 --checkpoint c").status, 0);
+  EXPECT_THAT(train(options + "--epochs 1 --checkpoint c"), IsRefused("c is there already"));
   const auto resumed = train(options + "--epochs 10 --checkpoint c --resume --out resumed").json();
   EXPECT_EQ(resumed["resumed_epochs"], 4);
   EXPECT_EQ(without_times(resumed["history"]), without_times(whole["history"]));

@@ -89,6 +89,7 @@ TEST_P(Checkpoint, AFitThatWasStoppedKeepsItsBestAndCarriesOn) {
     Index epochs = 0;
     script.fit.on_epoch = [&](const Epoch& epoch) { epochs = epoch.number; };
     script.fit.should_stop = [&] { return epochs == 3; };
+    std::filesystem::remove(file.path);
     const Outcome stopped = script.run(9, Checkpoints{file.path});
     EXPECT_TRUE(stopped.history.stopped);
     ASSERT_EQ(stopped.history.epochs.size(), 3);
@@ -150,6 +151,9 @@ TEST(CheckpointFile, ThatIsDamagedOrUnwritableIsAnError) {
   EXPECT_THAT([&] { Script().run(5, file); }, FailsWith(ErrorKind::file, "cut short"));
   one_weight(1).save(file.path);
   EXPECT_THAT([&] { Script().run(5, file); }, FailsWith(ErrorKind::file, "not a checkpoint"));
+  EXPECT_THAT([&] { Script().run(5, Checkpoints{file.path}); },
+              FailsWith(ErrorKind::file, "is there already"));
+  EXPECT_EQ(values_of(Model::load(file.path)), values_of(one_weight(1)));
   EXPECT_THAT([&] { Script().run(1, Checkpoints{"/dev/full"}); },
               FailsWith(ErrorKind::file, "/dev/full"));
 }
