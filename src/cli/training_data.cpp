@@ -115,7 +115,6 @@ TrainingData::TrainingData(DataOptions options, DataNeeds needs, bool keeps_tabl
       reader_.read(source.data, Contents::features,
                    labels ? std::vector<std::string>() : source.targets, columns.ignore);
   auto* array = std::get_if<Array>(&features);
-  from_table_ = array == nullptr;
   pixels_ = array != nullptr && array->pixels;
   if (array && labels) notes_ = byte_scale_note(*array);
 

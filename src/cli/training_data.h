@@ -73,12 +73,6 @@ class TrainingData {
   [[nodiscard]] Index outputs() const { return outputs_; }
   /// All the rows that have targets, those to be held out too.
   [[nodiscard]] DataView all() const { return rows_; }
-  /// Whether the features came from a table, not from an array.
-  [[nodiscard]] bool from_table() const { return from_table_; }
-  /// In the order of their indices. Empty if they have no names.
-  [[nodiscard]] std::span<const std::string> classes() const {
-    return schema_ ? schema_->classes() : std::span<const std::string>();
-  }
 
   /// Gives the model its schema and scaling, splits the rows, reads those to validate and test on,
   /// has the model's trainer check them all, and then says what was decided.
@@ -111,7 +105,6 @@ class TrainingData {
 
   Loss loss_;
   Index outputs_ = 0;
-  bool from_table_ = false;
   bool pixels_ = false;
   std::map<std::string, std::string> notes_;
   std::optional<Schema> schema_;

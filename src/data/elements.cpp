@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "base/half_precision.h"
@@ -68,7 +69,7 @@ Traits traits(ElementType type) {
     case ElementType::f32: return traits_of<float>;
     case ElementType::f64: return traits_of<double>;
   }
-  __builtin_unreachable();
+  std::unreachable();
 }
 
 std::optional<Overflow> find_overflow(const char* bytes, Encoding encoding,

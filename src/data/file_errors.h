@@ -30,9 +30,4 @@ std::string_view guess_contents(std::string_view start);
 /// Whether these first bytes of a file are some, and have no other format's signature.
 bool may_be_text(std::string_view start);
 
-/// "1 row" or "2 rows".
-inline std::string counted(Index count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 }  // namespace lamina::data

@@ -1,7 +1,5 @@
 #include "data/split.h"
 
-#include <Random123/philox.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -10,6 +8,7 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "base/philox.h"
 #include "lamina/data.h"
 
 namespace lamina {
@@ -33,8 +32,7 @@ void check(MatrixView targets, const SplitOptions& options) {
 std::uint64_t random_bits(std::uint64_t seed, std::uint64_t position) {
   constexpr std::uint32_t purpose = 0xffffffff;  // Apart from what training draws from the seed.
   const auto low = [](std::uint64_t value) { return static_cast<std::uint32_t>(value); };
-  const auto words = r123::Philox4x32{}({{low(position), low(position >> 32), purpose, 0}},
-                                        {{low(seed), low(seed >> 32)}});
+  const RandomWords words = philox({low(position), low(position >> 32), purpose, 0}, seed);
   return std::uint64_t{words[1]} << 32 | words[0];
 }
 

@@ -19,9 +19,7 @@ namespace {
 
 using nlohmann::json;
 
-// A model with no schema is written as version 1, so that older releases open it too.
-constexpr int plain_version = 1;
-constexpr int schema_version = 2;
+constexpr int file_version = 2;  // Version 1 is the same, but never has a schema.
 const char* const version_key = "lamina.version";
 const char* const model_key = "lamina.model";
 
@@ -92,9 +90,9 @@ json description_in(const io::TensorFile& file) {
           "starting weights");
   const std::string& version = file.metadata.at(version_key);
   const int number = parse_number<int>(version).value_or(0);
-  require(number == plain_version || number == schema_version,
+  require(number >= 1 && number <= file_version,
           "it has format version {}, and this release reads up to {}; upgrade lamina", version,
-          schema_version);
+          file_version);
   return json::parse(file.metadata.at(model_key));
 }
 
@@ -114,10 +112,7 @@ auto blaming(const std::filesystem::path& path, Read read) {
 }  // namespace
 
 void Model::save(const std::filesystem::path& path) const {
-  if (const auto bad = first_non_finite(state_->weights())) {
-    fail(ErrorKind::diverged, "{} was not written: tensor {} is not finite", path.string(),
-         state_->graph.tensors()[*bad].name());
-  }
+  state_->check_savable(path);
   json description = {{"inputs", inputs()},
                       {"layers", to_string(layers())},
                       {"loss", loss() ? loss_to_json(*loss()) : json()},
@@ -127,7 +122,7 @@ void Model::save(const std::filesystem::path& path) const {
   if (schema()) description["schema"] = schema_to_json(*schema());
   io::write_safetensors(
       path, {tensors(),
-             {{version_key, std::to_string(schema() ? schema_version : plain_version)},
+             {{version_key, std::to_string(file_version)},
               {model_key, description.dump(-1, ' ', false, json::error_handler_t::replace)}}});
 }
 

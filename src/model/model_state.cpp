@@ -31,6 +31,13 @@ void ModelState::defer_to(std::function<Weights()> fetch) {
   ++revision;
 }
 
+void ModelState::check_savable(const std::filesystem::path& path) {
+  if (const auto bad = first_non_finite(weights())) {
+    fail(ErrorKind::diverged, "{} was not written: tensor {} is not finite", path.string(),
+         graph.tensors()[*bad].name());
+  }
+}
+
 std::size_t index_of(const Graph& graph, std::string_view name) {
   const auto found = std::ranges::find(graph.tensors(), name, &TensorSpec::name);
   require(found != graph.tensors().end(), "the model has no tensor named '{}'", name);

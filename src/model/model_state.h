@@ -30,6 +30,9 @@ struct ModelState {
   /// Says where newer weights can be had; null withdraws that.
   void defer_to(std::function<Weights()> fetch);
 
+  /// Refuses weights that are not finite. `path` is for the message.
+  void check_savable(const std::filesystem::path& path);
+
   const Graph graph;
   Scaling feature_scaling;
   Scaling target_scaling;

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
-#include "base/fail.h"
 #include "base/overloaded.h"
 #include "io/atomic_file.h"
 #include "io/onnx.h"
@@ -186,7 +186,7 @@ class Exporter {
       case mish: return op("Mul", x, op("Tanh", op("Softplus", x)));
       case sine: return op("Sin", times(x, activation.parameter));
     }
-    __builtin_unreachable();
+    std::unreachable();
   }
 
   void add_outputs(const std::string& x) {
@@ -213,10 +213,7 @@ class Exporter {
 }  // namespace
 
 void Model::export_onnx(const std::filesystem::path& path) const {
-  if (const auto bad = first_non_finite(state_->weights())) {
-    fail(ErrorKind::diverged, "{} was not written: tensor {} is not finite", path.string(),
-         state_->graph.tensors()[*bad].name());
-  }
+  state_->check_savable(path);
   io::write_atomically(path, Exporter(*this).bytes());
 }
 

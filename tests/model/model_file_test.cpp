@@ -67,16 +67,11 @@ TEST_F(ModelFile, OfVersion2Opens) {
               Near({-0.916319f, 2.665504f}, 1e-5f));
 }
 
-TEST_F(ModelFile, KeepsItsSchemaExactlyAndOnlyThenNeedsVersion2) {
-  const auto version = [&] { return io::read_safetensors(path).metadata.at("lamina.version"); };
-  model.save(path);
-  EXPECT_EQ(version(), "1");
-
+TEST_F(ModelFile, KeepsItsSchemaExactly) {
   const Labelled data = labelled("a,b,c,y\n0.1 m,31/1/2024,Köln,-1\n1e-3 m,1/2/2024,Rye,007\n");
   const Schema schema = infer_schema(data).fitted(data);
   model.set_schema(schema);
   Model(model).save(path);
-  EXPECT_EQ(version(), "2");
   EXPECT_TRUE(*Model::load(path).schema() == schema);
 
   for (const char* member : {"\"table_columns\":", "\"position\":", "\"deviation\":0."}) {

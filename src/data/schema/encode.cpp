@@ -3,6 +3,7 @@
 #include <numbers>
 #include <utility>
 
+#include "base/figures.h"
 #include "base/host_memory.h"
 #include "data/schema/column_reader.h"
 #include "data/schema/matching.h"
@@ -183,7 +184,7 @@ std::vector<Index> Schema::labelled_rows(const Labelled& data, Remarks* remarks)
   }
   if (rows.empty()) data::refuse(table.source, "no row has a target");
   if (const Index lacking = table.cells.rows() - std::ssize(rows); lacking > 0 && remarks)
-    remarks->push_back(fmt::format("left out {} with no target", data::counted(lacking, "row")));
+    remarks->push_back(fmt::format("left out {} with no target", counted(lacking, "row")));
   return rows;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/figures.h"
+
 namespace lamina::data {
 namespace {
 

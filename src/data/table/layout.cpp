@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "base/figures.h"
 #include "base/names.h"
 #include "data/file_errors.h"
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "base/figures.h"
 #include "lamina/schema.h"
 
 namespace lamina::data {
