@@ -26,6 +26,8 @@ struct TableOptions {
   /// The columns to be predicted, by name or position. Their numbers keep their spelling, so that
   /// a class 007 is not predicted as 7.
   std::vector<std::string> targets = {};
+  /// Others whose numbers keep theirs, so that the codes 250.1 and 250.10 stay apart.
+  std::vector<std::string> categorical = {};
   /// Names that the header is likely to hold. Like `targets`, they help to find it.
   std::vector<std::string> names = {};
   std::optional<bool> header = {};
@@ -35,7 +37,8 @@ struct TableOptions {
   /// Spellings of a gap beyond the usual ones, such as "-999".
   std::vector<std::string> missing = {};
   int threads = 0;  ///< 0: all that the process may use.
-  /// Words that are known to be data, and so are no header and no row of totals.
+  /// Texts that are known to be data, and so are no header and no row of totals. Codes among them
+  /// keep their spelling.
   std::vector<std::string> values = {};
   /// Whether 1.234 is refused where nothing shows the decimal mark, as 1,234 always is.
   bool doubts_points = false;

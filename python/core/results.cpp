@@ -26,7 +26,10 @@ const char* error_class(ErrorKind kind) {
 
 }  // namespace
 
-nb::object to_python(const std::string& text) {
+nb::object to_python(const std::string& message) {
+  // A message on a table may end in the command line's options, which Python lacks.
+  const std::size_t options = message.rfind(" (see --");
+  const std::string text = message.substr(0, message.ends_with(')') ? options : std::string::npos);
   return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "backslashreplace");
 }
 

@@ -14,8 +14,8 @@ namespace lamina::python {
 
 namespace nb = nanobind;
 
-/// Bytes that are not UTF-8, as a path's may be, are escaped.
-nb::object to_python(const std::string& text);
+/// An error's message or a remark. Bytes that are not UTF-8, as a path's may be, are escaped.
+nb::object to_python(const std::string& message);
 nb::object to_python(const Error& error);
 nb::object to_python(const Metrics& metrics);
 nb::object to_python(const Epoch& epoch);

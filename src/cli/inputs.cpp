@@ -77,9 +77,11 @@ std::vector<std::string> names_of(std::span<const Column> columns) {
 }  // namespace
 
 FileContents Reader::read(const std::string& path, Contents contents,
-                          std::vector<std::string> targets, std::vector<std::string> names) {
+                          std::vector<std::string> targets, const SchemaOptions& columns) {
   options_.targets = std::move(targets);
-  options_.names = std::move(names);
+  options_.categorical = columns.categorical;
+  options_.names = columns.ignore;
+  std::erase_if(options_.names, is_number);  // Those are positions.
   FileContents file = read_data(path, contents, options_);
   if (const auto* table = std::get_if<Table>(&file)) notes.add(path, table->remarks());
   return file;

@@ -35,9 +35,9 @@ class Reader {
     options_.threads = threads;
   }
 
-  /// `targets` are columns of this file, and `names` are others that it is likely to have.
+  /// `targets`, and those that `columns` names, are columns of this file.
   FileContents read(const std::string& path, Contents contents,
-                    std::vector<std::string> targets = {}, std::vector<std::string> names = {});
+                    std::vector<std::string> targets = {}, const SchemaOptions& columns = {});
 
   /// Empty for an empty path.
   Matrix weights(const std::string& path);

@@ -113,7 +113,7 @@ TrainingData::TrainingData(DataOptions options, DataNeeds needs, bool keeps_tabl
   const SchemaOptions& columns = options_.columns;
   FileContents features =
       reader_.read(source.data, Contents::features,
-                   labels ? std::vector<std::string>() : source.targets, columns.ignore);
+                   labels ? std::vector<std::string>() : source.targets, columns);
   auto* array = std::get_if<Array>(&features);
   pixels_ = array != nullptr && array->pixels;
   if (array && labels) notes_ = byte_scale_note(*array);

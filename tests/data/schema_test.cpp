@@ -105,6 +105,40 @@ TEST(Schema, MatchesColumnsByNameOrElseByPosition) {
               FailsWith(ErrorKind::invalid_argument, "5 columns", "2 features"));
 }
 
+TEST(Schema, FindsAHeaderOfNumbersInAnyOrder) {
+  const Labelled data = {table_of("0,1,2\n1.5,10,0\n2.5,30,1\n"), {"2"}};
+  const Schema schema = schema_of(data);
+  const auto inputs_for = [&](const char* bytes, const TableOptions& options = {}) {
+    return values_of(schema.encode_features(table_of(bytes, schema.table_options(options))));
+  };
+  for (const char* bytes : {"0,1\n2.5,10\n", "1,0\n10,2.5\n", "2,1,0\n7,10,2.5\n", "2.5,10\n"})
+    EXPECT_THAT(inputs_for(bytes), ElementsAre(1, -1)) << bytes;
+  EXPECT_THAT([&] { inputs_for("1,0\n10,2\n"); }, FailsWith(ErrorKind::file, "line 1", "--header"));
+  EXPECT_THAT(inputs_for("1,0\n10,2\n", {.header = true}), ElementsAre(0, -1));
+}
+
+TEST(Schema, KeepsCodesApartThatDifferOnlyInZeros) {
+  const std::string rows = repeated("250.1,250.1,a\n250.10,250.10,b\nV58,3.0,a\n", 4);
+  const Labelled data = labelled("mixed,told,y\n" + rows, {.categorical = {"told"}});
+  const Schema schema = infer_schema(data, {.categorical = {"told"}}).fitted(data);
+  EXPECT_THAT(schema.features[0].categories, ElementsAre("250.1", "250.10", "V58"));
+  EXPECT_THAT(schema.features[1].categories, ElementsAre("3.0", "250.1", "250.10"));
+  const Table later = table_of("250.10,3,b\n250.100,250.10,b\n", schema.table_options());
+  EXPECT_THAT(values_of(schema.encode_features(later)),
+              ElementsAre(0, 1, 0, 1, 0, 0, 1, 0, 0, 0, 0, 1));
+}
+
+TEST(Schema, TakesNAForAClassOnlyAmongCodes) {
+  EXPECT_THAT(classes_of({"EU", "NA", "APAC"}), ElementsAre("APAC", "EU", "NA"));
+  EXPECT_THAT(classes_of({"TRUE", "NA", "FALSE"}), ElementsAre("FALSE", "TRUE"));
+  EXPECT_THAT(classes_of({"0", "NA", "1"}), ElementsAre("0", "1"));
+  EXPECT_THAT(classes_of({"Asia", "NA"}, {.exact_text = true}), ElementsAre("Asia", "NA"));
+  const Labelled metals = labelled("x,y\n1,Na\n2,NA\n4,K\n");
+  EXPECT_THAT(infer_schema(metals).labelled_rows(metals), ElementsAre(0, 2));
+  const Labelled told = labelled("x,y\n1,EU\n2,NA\n4,AS\n", {.missing = {"NA"}});
+  EXPECT_EQ(infer_schema(told).outputs(), 2);
+}
+
 TEST(Schema, FillsGapsAndNeverInventsATarget) {
   const Labelled data =
       labelled("x,y\n2,a\n,b\n?,a\nNaN,b\nnone,a\n-999,a\n6,b\n100,\n", {.missing = {"-999"}});

@@ -22,7 +22,11 @@ bool multiplies(std::string_view unit) {
 }  // namespace
 
 std::string category_key(const std::string& spelling, bool exact) {
-  if (exact) return spelling;
+  return exact || is_padded_number(spelling) ? spelling : value_key(spelling, false);
+}
+
+std::string value_key(const std::string& spelling, bool exact) {
+  if (exact && !is_padded_number(spelling)) return spelling;
   std::string key = folded(spelling).value_or(spelling);
   constexpr double most_exact = 0x1p53;
   const auto number = typed_number(key, '.');
@@ -51,6 +55,10 @@ ColumnReader::ColumnReader(const TableState& table, Index position, const Column
       exact_text_(exact_text) {
   for (Index index = 0; index < std::ssize(column.categories); ++index)
     category_of_key_.emplace(category_key(column.categories[index], exact_text), index);
+  for (Index index = 0; index < std::ssize(column.categories); ++index) {
+    if (is_padded_number(column.categories[index]))
+      category_of_key_.emplace(value_key(column.categories[index], exact_text), index);
+  }
   const DateOrder shown = shown_order(table, position);
   for (const Text& text : table.texts[position]) {
     double value = unreadable;
@@ -63,7 +71,8 @@ ColumnReader::ColumnReader(const TableState& table, Index position, const Column
                !std::isnan(seconds)) {
       value = seconds;
     }
-    const bool is_category = column.kind == Column::Kind::category && value != unseen;
+    const bool is_category = column.kind == Column::Kind::category && value != unseen &&
+                             (!text.is_na() || std::ranges::contains(column.categories, "NA"));
     of_text_.push_back(text.kind == Text::Kind::placeholder && !is_category ? NAN : value);
   }
 }
@@ -76,7 +85,9 @@ double ColumnReader::number_in(const Text& text) const {
 }
 
 double ColumnReader::category_of(const std::string& spelling) const {
-  const auto found = category_of_key_.find(category_key(spelling, exact_text_));
+  auto found = category_of_key_.find(category_key(spelling, exact_text_));
+  if (found == category_of_key_.end())
+    found = category_of_key_.find(value_key(spelling, exact_text_));
   return found == category_of_key_.end() ? unseen : found->second;
 }
 
@@ -98,11 +109,11 @@ double ColumnReader::read_other(double cell, Index row) {
 std::string ColumnReader::fault_of(const Text* text) const {
   if (!numeric_) {
     if (text == nullptr || text->kind != Text::Kind::date)
-      return "is not a date, as the rest of the column is; correct it, or see --missing and "
-             "--ignore";
+      return "is not a date, as the rest of the column is; correct it, or leave the column out "
+             "(see --missing, --ignore)";
     if (std::isnan(text->date.day_first) || std::isnan(text->date.month_first))
       return "has its day and month the other way round from the rest of the column";
-    return "could have the day or the month first; pass --dates day-first or --dates month-first";
+    return "could have the day or the month first (see --dates)";
   }
   if (text == nullptr || text->is_bare_number()) {
     return takes_bare_
@@ -110,9 +121,11 @@ std::string ColumnReader::fault_of(const Text* text) const {
                : "may or may not be in " + column_->unit + ", as the column is; write it so";
   }
   if (text->kind == Text::Kind::doubtful)
-    return "could hold a decimal mark or part thousands; pass --decimal . or --decimal ,";
-  return fmt::format("is not a number{}; correct it, or see --missing, --categorical and --ignore",
-                     column_->unit.empty() ? "" : " in " + column_->unit);
+    return "could hold a decimal mark or part thousands (see --decimal)";
+  return fmt::format(
+      "is not a number{}; correct it, make the column categorical or leave it "
+      "out (see --missing, --categorical, --ignore)",
+      column_->unit.empty() ? "" : " in " + column_->unit);
 }
 
 std::vector<ColumnReader> readers_for(const Table& table, std::span<const Index> positions,

@@ -13,8 +13,11 @@
 namespace lamina::data {
 
 /// What two spellings share if they are one category. Unless `exact`, 1 and 1.0 are, and so are
-/// "Yes" and "yes.".
+/// "Yes" and "yes.". A padded number, such as 250.10, is only itself.
 std::string category_key(const std::string& spelling, bool exact);
+
+/// The same without that exception: what a padded number stands for where its twin is absent.
+std::string value_key(const std::string& spelling, bool exact);
 
 /// The order of day and month that a column's dates show, or that the table was told.
 DateOrder shown_order(const TableState& table, Index position);

@@ -31,8 +31,7 @@ bool has_short_year(const Text& text) {
 void check_ids(const TableState& labels, const TableState& features) {
   const auto col = labels.name(0).empty() ? std::nullopt : features.named(labels.name(0));
   for (Index row = 0; col && row < labels.cells.rows(); ++row) {
-    if (category_key(labels.spelling(row, 0), false) !=
-        category_key(features.spelling(row, *col), false))
+    if (value_key(labels.spelling(row, 0), false) != value_key(features.spelling(row, *col), false))
       labels.refuse_cell(row, 0,
                          "is not that row's id in " + features.source + "; sort both files alike");
   }
@@ -56,9 +55,10 @@ class Examiner {
       return std::nullopt;
     }
     if (!told && census_.counts_rows && table_.cells.rows() >= 10) {
-      remarks_.push_back(fmt::format(
-          "warning: {} counts the rows, which gives the target away in a sorted file; see --ignore",
-          title()));
+      remarks_.push_back(
+          fmt::format("warning: {} counts the rows, which gives the target away in a sorted file "
+                      "(see --ignore)",
+                      title()));
     }
     return as(kind);
   }
@@ -70,7 +70,8 @@ class Examiner {
     const bool asked = task == SchemaOptions::Task::classification;
     if (!asked && (kind == Kind::date || (kind == Kind::category && is_free_text()))) {
       refuse(table_.source,
-             "the target {} holds {}; is it the right column? If so, pass --task classification",
+             "the target {} holds {}; is it the right column? If so, make the task "
+             "classification (see --task)",
              title(), kind == Kind::date ? "dates" : "ids or free text");
     }
     if (kind == Kind::number) {
@@ -182,17 +183,35 @@ class Examiner {
            (each >= 10 && distinct <= 10 && most - least > 1e-3 * std::abs(most));
   }
 
+  /// Whether NA is a word here: among short codes in capitals, as of regions, but for yes and no.
+  [[nodiscard]] bool keeps_na() const {
+    constexpr std::array<std::string_view, 3> answers = {"YES", "TRUE", "FALSE"};
+    const auto is_code = [&](const Text& text) {
+      const std::string& word = text.spelling;
+      return word.size() >= 2 && word.size() <= 5 && !std::ranges::contains(answers, word) &&
+             std::ranges::all_of(word, [](char c) { return c >= 'A' && c <= 'Z'; });
+    };
+    return census_.numbers == 0 &&
+           (exact_text_ || std::ranges::all_of(table_.texts[column_.position], is_code));
+  }
+
   /// Each under its commonest spelling; numbers first, in order, and then words.
   std::vector<std::string> list_categories(bool with_placeholders) {
     std::map<std::string, std::vector<std::pair<Index, std::string>>> spellings_by_key;
     const auto add = [&](const std::string& spelling, Index cells) {
       spellings_by_key[category_key(spelling, exact_text_)].emplace_back(-cells, spelling);
       if (std::ssize(spellings_by_key) <= Column::most_categories) return;
-      refuse(table_.source, "{} has more than {} categories, which is the limit; see --ignore",
+      refuse(table_.source, "{} has more than {} categories, which is the limit (see --ignore)",
              title(), Column::most_categories);
     };
     for (const Text& text : table_.texts[column_.position]) {
-      if (with_placeholders || text.kind != Text::Kind::placeholder) add(text.spelling, text.cells);
+      if (text.kind == Text::Kind::placeholder &&
+          !(with_placeholders && (!text.is_na() || keeps_na())))
+        continue;
+      add(text.spelling, text.cells);
+      if (text.is_na() && !exact_text_)
+        remarks_.push_back(
+            fmt::format("in {}, 'NA' is a category, not a gap (see --missing)", title()));
     }
     for (const auto& [number, cells] : plain_numbers()) add(fmt::to_string(number), cells);
 
@@ -206,7 +225,7 @@ class Examiner {
         merged = quoted_excerpt(spellings.back().second) + " is read as " + quoted_excerpt(usual);
     }
     if (!merged.empty())
-      remarks_.push_back(fmt::format("in {}, {}; --exact-text tells such apart", title(), merged));
+      remarks_.push_back(fmt::format("in {}, {} (see --exact-text)", title(), merged));
     std::ranges::sort(sorted);
     std::vector<std::string> categories;
     categories.reserve(sorted.size());

@@ -119,7 +119,7 @@ const Table& target_table(const Labelled& data) {
           "{} has {} rows of features, but {} has {} of targets{}",
           TableState::of(data.table).source, data.table.rows(), TableState::of(*data.labels).source,
           data.labels->rows(),
-          std::abs(data.labels->rows() - data.table.rows()) == 1 ? "; see --header" : "");
+          std::abs(data.labels->rows() - data.table.rows()) == 1 ? " (see --header)" : "");
   return *data.labels;
 }
 

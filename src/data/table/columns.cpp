@@ -36,7 +36,7 @@ class ColumnTexts {
     if (!text) refuse(table_->source, "{} is not UTF-8", table_->place(row, col_));
     if (column_->verbatim && !spelling.empty()) text = Text{spelling, text->key};
     if (text->kind == Text::Kind::gap) return gap_cell;
-    if (text->is_bare_number()) return text->value;
+    if (text->is_bare_number() && !is_padded_number(text->spelling)) return text->value;
     text->first_row = row;
     std::vector<Text>& texts = table_->texts[col_];
     texts.push_back(std::move(*text));

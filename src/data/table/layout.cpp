@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -123,11 +124,34 @@ std::vector<NumberStyle> find_styles(const Sample& sample, Index cols,
   return styles;
 }
 
+/// For each column, whether the rows from `body` on have both numbers and words in it.
+std::vector<char> find_codes(const Sample& sample, const TextLayout& layout) {
+  std::vector<char> codes(layout.cols());
+  for (Index col = 0; col < layout.cols(); ++col) {
+    auto cells = sample.rows | std::views::filter([&](const SampledRow& row) {
+                   return row.position.offset >= layout.body.offset && col < row.size();
+                 }) |
+                 std::views::transform(
+                     [&](const SampledRow& row) -> std::string_view { return row.cells[col]; });
+    const auto is_number = [&](std::string_view cell) {
+      return plain_number(cell, layout.numbers[col].plain_mark()).has_value();
+    };
+    const auto is_word = [&](std::string_view cell) {
+      const auto text = is_number(cell) ? std::nullopt : interpret(cell, layout.numbers[col]);
+      return text && text->kind == Text::Kind::word;
+    };
+    codes[col] = static_cast<char>(std::ranges::any_of(cells, is_number) &&
+                                   std::ranges::any_of(cells, is_word));
+  }
+  return codes;
+}
+
 /// Finds the names among the rows that have a cell for every column.
 class HeaderSearch {
  public:
-  HeaderSearch(std::vector<const SampledRow*> rows, Index cols, const TableOptions& options)
-      : rows_(std::move(rows)), cols_(cols), options_(options), balance_(cols) {
+  HeaderSearch(const std::filesystem::path& source, std::vector<const SampledRow*> rows, Index cols,
+               const TableOptions& options)
+      : source_(source), rows_(std::move(rows)), cols_(cols), options_(options), balance_(cols) {
     // The last few rows are furthest from any title.
     const std::size_t judged = std::min<std::size_t>((rows_.size() + 1) / 2, 20);
     for (const SampledRow* row : std::span(rows_).last(judged)) {
@@ -141,6 +165,7 @@ class HeaderSearch {
     const std::span above(rows_.begin(), first_data);
     const std::span with_first(rows_.begin(), first_data + (first_data == rows_.end() ? 0 : 1));
     if (const SampledRow* row = with_expected_names(with_first)) return row;
+    if (has_numbers_for_names(*rows_.front())) return rows_.front();
     if (heads_an_index(*rows_.front())) return rows_.front();
     if (!above.empty()) {
       const SampledRow* fullest =
@@ -185,10 +210,12 @@ class HeaderSearch {
   [[nodiscard]] const SampledRow* with_expected_names(
       std::span<const SampledRow* const> rows) const {
     std::set<std::string> expected;
-    for (const auto* names : {&options_.targets, &options_.names}) {
+    // A target may be a position, and a name that is a small number may be in any row.
+    for (const auto& [names, least] :
+         {std::pair(&options_.targets, cols_), {&options_.names, 1000}}) {
       for (const std::string& name : *names) {
-        const bool is_position = parse_number<Index>(name).value_or(cols_) < cols_;
-        if (!is_position && !name.empty()) expected.insert(folded(name).value_or(name));
+        if (!name.empty() && parse_number<Index>(name).value_or(least) >= least)
+          expected.insert(folded(name).value_or(name));
       }
     }
     if (expected.empty()) return nullptr;
@@ -201,6 +228,33 @@ class HeaderSearch {
     };
     const SampledRow* best = std::ranges::max(rows, {}, matches);
     return 2 * matches(best) >= std::min(std::ssize(expected), cols_) ? best : nullptr;
+  }
+
+  /// Whether it holds all the expected names, where they are whole numbers. Refuses a few in
+  /// another order above more whole numbers: taken wrongly, that row would swap the columns.
+  [[nodiscard]] bool has_numbers_for_names(const SampledRow& row) const {
+    constexpr std::size_t few = 8;
+    const std::set<std::string> names(options_.names.begin(), options_.names.end());
+    std::vector<Index> found;
+    for (const std::string& cell : row.cells) {
+      if (const auto number = parse_number<Index>(cell); number && names.contains(cell))
+        found.push_back(*number);
+    }
+    if (found.empty() || found.size() != names.size() ||
+        std::set(found.begin(), found.end()).size() != names.size())
+      return false;
+    if (options_.header || names.size() > few || std::ranges::is_sorted(found) || has_fractions())
+      return true;
+    refuse(source_, "line {} could hold the columns' names, or data (see --header)",
+           row.position.line);
+  }
+
+  [[nodiscard]] bool has_fractions() const {
+    return std::ranges::any_of(rows_, [](const SampledRow* row) {
+      return std::ranges::any_of(row->cells, [](const std::string& cell) {
+        return cell.find_first_of(".,") != std::string::npos;
+      });
+    });
   }
 
   /// Whether it is 0,1,2..., as pandas names columns, perhaps between an index and a label.
@@ -243,6 +297,7 @@ class HeaderSearch {
     return 2 * recurring < cols_;
   }
 
+  const std::filesystem::path& source_;
   std::vector<const SampledRow*> rows_;
   Index cols_;
   const TableOptions& options_;
@@ -265,7 +320,7 @@ void refuse_short_rows_above(const std::filesystem::path& source, const Sample& 
     if (row.is_comment()) continue;
     refuse(source,
            "line {} has {}, but line {} has {}; delete a title that has no header below it, "
-           "and put decimal commas in quotes or name another --separator",
+           "and put decimal commas in quotes or name another separator (see --separator)",
            row.position.line, counted(row.size(), "cell"), first.position.line, first.size());
   }
 }
@@ -305,7 +360,7 @@ TextLayout find_layout(const std::filesystem::path& source, const std::string& h
       options.separator ? take_sample(source, head, *options.separator) : best_sample(source, head);
   if (sample.rows.empty() && sample.fault) throw Error(*sample.fault);
   // Reading on then finds the file empty, or a quote that is never closed.
-  if (sample.rows.empty()) return {sample.separator, {}, {NumberStyle{}}, {}, {}};
+  if (sample.rows.empty()) return {sample.separator, {}, {NumberStyle{}}, {0}, {}, {}};
 
   const Index filled = filled_width(sample);
   std::vector<const SampledRow*> full;
@@ -313,7 +368,7 @@ TextLayout find_layout(const std::filesystem::path& source, const std::string& h
     if (row.size() >= filled) full.push_back(&row);
   }
   const SampledRow* found =
-      options.header == false ? nullptr : HeaderSearch(full, filled, options).find();
+      options.header == false ? nullptr : HeaderSearch(source, full, filled, options).find();
   const SampledRow& first = found ? *found : *full.front();
   if (!found) refuse_short_rows_above(source, sample, first);
 
@@ -330,6 +385,7 @@ TextLayout find_layout(const std::filesystem::path& source, const std::string& h
     splitter.next();
     layout.body = splitter.position();
   }
+  layout.codes = find_codes(sample, layout);
   layout.remarks.push_back(fmt::format(
       "line {} was read as {}{}", first.position.line, named ? "names" : "data, not names",
       &first == sample.rows.data() ? "" : ", and the lines above it were skipped"));

@@ -15,6 +15,7 @@ struct TextLayout {
   char separator = ',';
   std::vector<std::string> names;    ///< Empty with no header.
   std::vector<NumberStyle> numbers;  ///< One for each column.
+  std::vector<char> codes;           ///< For each column, whether it has words among its numbers.
   TextPosition body;                 ///< Where the first row of data is.
   Remarks remarks;
 

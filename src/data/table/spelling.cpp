@@ -73,6 +73,14 @@ std::optional<double> typed_number(std::string_view text, char decimal) {
   return magnitude ? std::optional(sign * *magnitude) : std::nullopt;
 }
 
+bool is_padded_number(std::string_view text) {
+  const std::string_view whole = text.substr(0, text.find('.'));
+  const std::string_view fraction = text.substr(std::min(whole.size() + 1, text.size()));
+  if (whole.empty() || !only_digits(whole) || !only_digits(fraction)) return false;
+  return (whole.size() > 1 && whole.starts_with('0')) ||
+         (fraction.ends_with('0') && fraction.find_first_not_of('0') != std::string_view::npos);
+}
+
 Quantity split_unit(std::string_view text) {
   const std::size_t first = text.find_first_of(decimal_digits);
   if (first == std::string_view::npos) return {std::string(text), ""};

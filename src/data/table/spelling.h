@@ -51,6 +51,9 @@ std::optional<std::string> folded(std::string_view text);
 /// by a minus behind it, or infinite.
 std::optional<double> typed_number(std::string_view text, char decimal);
 
+/// Whether it has zeros that only a code would need, as 250.10 and 007 have, and 1.0 has not.
+bool is_padded_number(std::string_view text);
+
 /// The parts of "12.5 kg", "15%" or "$1,200".
 struct Quantity {
   std::string number;

@@ -38,13 +38,13 @@ std::optional<Index> TableState::named_or_at(std::string_view name_or_position) 
 std::string TableState::list_names() const {
   constexpr std::size_t most_listed = 12;
   if (names_.empty()) {
-    return fmt::format("it was read with no header (see --header), and has the positions 0 to {}",
+    return fmt::format("it was read with no header, and has the positions 0 to {} (see --header)",
                        cells.cols() - 1);
   }
   std::string list = "it has";
   for (std::size_t col = 0; col < std::min(names_.size(), most_listed); ++col)
     list += (col == 0 ? " " : ", ") + data::quoted_excerpt(names_[col]);
-  if (names_.size() == 1) return list + " alone; if that is several, name their --separator";
+  if (names_.size() == 1) return list + " alone (see --separator)";
   if (names_.size() > most_listed) list += fmt::format(" and {} more", names_.size() - most_listed);
   return list;
 }

@@ -14,8 +14,7 @@ TableBuilder::TableBuilder(const std::filesystem::path& source, TextLayout layou
     : source_(source),
       layout_(std::move(layout)),
       table_(source.string(), layout_.cols()),
-      // So narrow a table may be all labels, with or without an index.
-      verbatim_(layout_.cols(), static_cast<char>(layout_.cols() <= 2)),
+      verbatim_(layout_.codes),
       known_(layout_.cols()),
       values_(options.values) {
   for (const NumberStyle style : layout_.numbers) marks_.push_back(style.plain_mark());
@@ -23,8 +22,15 @@ TableBuilder::TableBuilder(const std::filesystem::path& source, TextLayout layou
   table_.remarks = layout_.remarks;
   table_.dates = options.dates;
   table_.missing = options.missing;
-  for (const std::string& target : options.targets) {
-    if (const auto col = table_.named_or_at(target)) verbatim_[*col] = 1;
+  // So narrow a table may be all labels, with or without an index.
+  if (layout_.cols() <= 2) std::ranges::fill(verbatim_, 1);
+  for (const auto* columns : {&options.targets, &options.categorical}) {
+    for (const std::string& column : *columns) {
+      if (const auto col = table_.named_or_at(column)) verbatim_[*col] = 1;
+    }
+  }
+  for (const std::string& value : values_) {
+    if (is_padded_number(value)) padded_values_.insert(value);
   }
   for (const std::string& spelling : options.missing) {
     missing_keys_.push_back(folded(spelling).value_or(""));
@@ -70,7 +76,8 @@ void TableBuilder::parse(const std::string& text, TextPosition start,
     const std::span numbers = row.numbers();
     chunk.cells.insert(chunk.cells.end(), numbers.begin(), numbers.end());
     for (Index col = 0; col < std::ssize(numbers); ++col) {
-      if (!std::isnan(numbers[col]) && verbatim[col] == 0) continue;
+      if (!std::isnan(numbers[col]) && verbatim[col] == 0 && !is_padded_value(row.cells()[col]))
+        continue;
       chunk.cells[first + col] = gap_cell;
       if (const std::string_view spelling = row.cells()[col]; !spelling.empty())
         chunk.spelt.push_back({first + col, chunk.spellings.append(spelling).size()});
@@ -109,7 +116,8 @@ double TableBuilder::cell_for(std::string_view spelling, Index col, Index row, I
     if (layout_.numbers[col].decimal == ',' && text.kind == Text::Kind::number &&
         spelling.contains('.'))
       table_.grouping_points = true;
-    if (!is_gap && text.is_bare_number() && verbatim_[col] == 0) return text.value;
+    if (!is_gap && text.is_bare_number() && verbatim_[col] == 0 && !is_padded_value(spelling))
+      return text.value;
     known = known_[col].emplace(spelling, is_gap ? gap_cell : text_cell(std::ssize(texts))).first;
     text.first_row = row;
     if (!is_gap) texts.push_back(std::move(text));

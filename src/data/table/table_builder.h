@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -33,7 +34,7 @@ class TableBuilder {
  public:
   TableBuilder(const std::filesystem::path& source, TextLayout layout, const TableOptions& options);
 
-  /// The columns whose numbers still keep their spelling, since they may yet prove to be classes.
+  /// The columns whose numbers still keep their spelling, since they may prove to be categories.
   [[nodiscard]] const std::vector<char>& verbatim() const { return verbatim_; }
 
   /// Any number of threads may parse, even while another appends.
@@ -52,6 +53,9 @@ class TableBuilder {
 
   void check_size(const RowSplitter& row) const;
   double cell_for(std::string_view spelling, Index col, Index row, Index line);
+  [[nodiscard]] bool is_padded_value(std::string_view spelling) const {
+    return !padded_values_.empty() && padded_values_.contains(spelling);
+  }
   [[nodiscard]] bool repeats_header(const RowSplitter& row) const;
   [[nodiscard]] bool is_total(Index row, Index first_col) const;
   void drop_totals();
@@ -66,6 +70,7 @@ class TableBuilder {
   std::vector<char> verbatim_;
   std::vector<CellsBySpelling> known_;
   std::vector<std::string> values_;
+  std::set<std::string, std::less<>> padded_values_;  // They keep their spelling in any column.
   Index blank_rows_ = 0;
 };
 

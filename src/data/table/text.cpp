@@ -43,7 +43,7 @@ std::optional<Text> interpret(std::string_view spelling, NumberStyle style) {
   std::optional<std::string> key = folded(spelling);
   if (!key) return std::nullopt;
   Text text = {std::string(spelling), std::move(*key)};
-  if (spelling == "NA" || std::ranges::count(gap_keys, text.key) > 0) {
+  if (std::ranges::count(gap_keys, text.key) > 0) {
     text.kind = Text::Kind::gap;
   } else if (std::ranges::count(placeholder_keys, text.key) > 0) {
     text.kind = Text::Kind::placeholder;

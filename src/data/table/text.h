@@ -23,7 +23,7 @@ struct NumberStyle {
 /// One spelling among a column's cells, and what it means.
 struct Text {
   enum class Kind {
-    gap,          ///< Empty, "?", "NA" and the like.
+    gap,          ///< Empty, "?", "N/A" and the like.
     placeholder,  ///< "none", "-" and the like: a gap among numbers, but a category among words.
     number,
     doubtful,  ///< A number either way, whichever the decimal mark is.
@@ -40,6 +40,8 @@ struct Text {
   Index cells = 0;  ///< How many hold it.
   Index first_row = 0;
 
+  /// The placeholder that is a gap even among most words, since R writes it for one.
+  [[nodiscard]] bool is_na() const { return kind == Kind::placeholder && spelling == "NA"; }
   [[nodiscard]] bool is_bare_number() const { return kind == Kind::number && unit.empty(); }
 };
 
