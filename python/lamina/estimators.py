@@ -25,6 +25,38 @@ from ._tables import is_frame
 __all__ = ["MLPClassifier", "MLPRegressor"]
 
 
+def _checked_weights(X: Values, sample_weight: Values) -> Array:
+    weights: Array = check_array(
+        host_array(sample_weight),
+        ensure_2d=False,
+        ensure_non_negative=True,
+        dtype=np.float64,
+        input_name="sample_weight",
+    )
+    check_consistent_length(X, weights)
+    if weights.ndim != 1 or not weights.any():
+        raise ValueError("sample_weight must hold one weight for each row, and not all be zero")
+    return weights
+
+
+def _weighted_rows(
+    X: Values, y: Array, sample_weight: Values | None
+) -> tuple[Values, Array, Array | None]:
+    """scikit-learn wants a weight of 2 to give just the model that a repeated row gives.
+
+    So an array's rows go into an order of their own, and small whole weights become repeats.
+    """
+    weights = None if sample_weight is None else _checked_weights(X, sample_weight)
+    if is_frame(X):
+        return X, y, weights
+    rows = np.ascontiguousarray(X).view(f"V{X[0].nbytes}")[:, 0].argsort(kind="stable")
+    if weights is not None:
+        weights = weights[rows]
+        if weights.mean() <= 4 and (weights % 1 == 0).all():
+            rows, weights = rows.repeat(weights.astype(int)), None
+    return X[rows], y[rows], weights
+
+
 class _MLP(BaseEstimator):
     """The subclasses list the parameters, since scikit-learn reads them from `__init__`."""
 
@@ -71,7 +103,7 @@ class _MLP(BaseEstimator):
         return ",".join([*(w for n in np.atleast_1d(sizes) for w in (str(n), *after)), "out"])
 
     def _train(
-        self, X: Values, y: Array, task: Task, loss: Loss | None, weights: Array | None = None
+        self, X: Values, y: Array, task: Task, loss: Loss | None, weights: Array | None
     ) -> Self:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
@@ -142,24 +174,26 @@ class MLPClassifier(ClassifierMixin, _MLP):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def fit(self, X: Values, y: Values) -> Self:
+    def fit(self, X: Values, y: Values, sample_weight: Values | None = None) -> Self:
         """Trains a new model."""
         X = self._features(X, reset=True)
         labels = self._targets(X, y, dtype=None)
         check_classification_targets(labels)
+        X, labels, weights = _weighted_rows(X, labels, sample_weight)
         self._is_multilabel = type_of_target(labels) == "multilabel-indicator"
         if self._is_multilabel:
             if self.class_weight is not None:
                 raise ValueError("class_weight needs one label a row")
             self.classes_ = np.arange(labels.shape[1])
             self._label_type = labels.dtype
-            return self._train(X, labels, "classification", BCEWithLogits())
+            return self._train(X, labels, "classification", BCEWithLogits(), weights)
         labels = column_or_1d(labels, warn=True)
         self.classes_, indices = np.unique(labels, return_inverse=True)
-        weights = None
         if self.class_weight is not None:
-            weights = compute_class_weight(self.class_weight, classes=self.classes_, y=labels)
-            weights = weights[indices]
+            of_classes = compute_class_weight(
+                self.class_weight, classes=self.classes_, y=labels, sample_weight=weights
+            )
+            weights = of_classes[indices] * (1 if weights is None else weights)
         return self._train(X, indices, "classification", None, weights)
 
     def predict(self, X: Values) -> Array:
@@ -206,10 +240,11 @@ class MLPRegressor(RegressorMixin, _MLP):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Values, y: Values) -> Self:
+    def fit(self, X: Values, y: Values, sample_weight: Values | None = None) -> Self:
         """Trains a new model."""
         X = self._features(X, reset=True)
-        return self._train(X, self._targets(X, y, dtype="numeric"), "regression", self.loss)
+        X, y, weights = _weighted_rows(X, self._targets(X, y, dtype="numeric"), sample_weight)
+        return self._train(X, y, "regression", self.loss, weights)
 
     def predict(self, X: Values) -> Array:
         """Estimates in the targets' own units, as float64."""

@@ -45,6 +45,12 @@ def test_labels_come_back_as_they_were_given(labels: list[Any]) -> None:
     assert model.evaluate(x, y).accuracy == pytest.approx((predicted == y).mean())
 
 
+def test_messages_name_no_option_of_the_command_line() -> None:
+    frame = {"when": ["01/02/2024", "03/04/2024"] * 10}
+    with pytest.raises(lamina.ArgumentError, match=r"the day or the month first$"):
+        lamina.train(frame, [0, 1] * 10)
+
+
 def test_the_task_follows_the_targets_unless_it_is_named() -> None:
     x, y = blobs()
     assert lamina.train(x, plane()[1], epochs=1).classes is None
