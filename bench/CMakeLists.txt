@@ -12,3 +12,8 @@ lamina_compile_quickly(lamina_calls)
 
 add_executable(lamina_read_table read_table.cpp)
 target_link_libraries(lamina_read_table PRIVATE lamina)
+
+add_executable(lamina_features features.cpp)
+target_include_directories(lamina_features PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(lamina_features PRIVATE lamina)
+lamina_compile_quickly(lamina_features)
