@@ -29,7 +29,8 @@ inline const char* take_number(const char* first, const char* last, char decimal
   if (digits == last || *digits == '-') return first;
   double magnitude = 0;
   const auto [end, error] = fast_float::from_chars_advanced(
-      digits, last, magnitude, fast_float::parse_options(fast_float::general, decimal));
+      digits, last, magnitude,
+      fast_float::parse_options(fast_float::chars_format::general, decimal));
   value = std::bit_cast<double>(std::bit_cast<std::uint64_t>(magnitude) | minus << 63);
   return error == std::errc{} && std::isfinite(magnitude) ? end : first;
 }
