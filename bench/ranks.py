@@ -22,7 +22,7 @@ JOBS = {
     ),
     "sweep": (
         (506, 13, 1),
-        "seconds",
+        "train_seconds",
         "sweep --layers 16,{relu|sigmoid|tanh},8,{relu|sigmoid|tanh},1,{relu|sigmoid|tanh} "
         "--lr 0.01 --batch-size all --epochs 300 --folds 5 --repeats 3",
     ),

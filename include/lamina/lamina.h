@@ -3,7 +3,6 @@
 // All of lamina. These headers need a C++20 compiler and nothing else.
 
 #include "lamina/benchmark.h"
-#include "lamina/columns.h"
 #include "lamina/communicator.h"
 #include "lamina/curves.h"
 #include "lamina/data.h"
@@ -11,13 +10,11 @@
 #include "lamina/diagnosis.h"
 #include "lamina/error.h"
 #include "lamina/fit_all.h"
-#include "lamina/fit_samples.h"
 #include "lamina/grid.h"
 #include "lamina/html_report.h"
 #include "lamina/layers.h"
 #include "lamina/loss.h"
 #include "lamina/matrix.h"
-#include "lamina/matrix_span.h"
 #include "lamina/metrics.h"
 #include "lamina/model.h"
 #include "lamina/optimizer.h"

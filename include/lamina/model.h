@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "lamina/data.h"
 #include "lamina/export.h"
 #include "lamina/layers.h"
 #include "lamina/loss.h"
@@ -32,25 +33,15 @@ struct Initializer {
   std::uint64_t seed = 0;
 };
 
+/// "pytorch", "kaiming", "xavier" or "normal:DEVIATION".
+LAMINA_API Initializer parse_initializer(std::string_view text, std::uint64_t seed = 0);
+
 /// One named tensor, under its name in a PyTorch nn.Sequential: "0.weight", "1.running_mean".
 struct Tensor {
   std::string name;
   std::vector<Index> shape;
   std::vector<float> values;  ///< Row-major.
 };
-
-/// Maps column c to (x - mean[c]) / deviation[c]. Empty vectors leave values as they are.
-struct Scaling {
-  std::vector<float> mean = {};
-  std::vector<float> deviation = {};
-
-  [[nodiscard]] bool empty() const { return mean.empty(); }
-  friend bool operator==(const Scaling&, const Scaling&) = default;
-};
-
-/// Each column's mean and deviation, found in double. A constant column gets deviation 1.
-/// `weights` is empty, or one column that says how much each row counts.
-LAMINA_API Scaling standard_scaling(MatrixView values, MatrixView weights = {});
 
 struct ModelState;
 struct Schema;

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -25,6 +26,8 @@ struct TableOptions {
   /// The columns to be predicted, by name or position. Their numbers keep their spelling, so that
   /// a class 007 is not predicted as 7.
   std::vector<std::string> targets = {};
+  /// Others whose numbers keep theirs, so that the codes 250.1 and 250.10 stay apart.
+  std::vector<std::string> categorical = {};
   /// Names that the header is likely to hold. Like `targets`, they help to find it.
   std::vector<std::string> names = {};
   std::optional<bool> header = {};
@@ -34,7 +37,8 @@ struct TableOptions {
   /// Spellings of a gap beyond the usual ones, such as "-999".
   std::vector<std::string> missing = {};
   int threads = 0;  ///< 0: all that the process may use.
-  /// Words that are known to be data, and so are no header and no row of totals.
+  /// Texts that are known to be data, and so are no header and no row of totals. Codes among them
+  /// keep their spelling.
   std::vector<std::string> values = {};
   /// Whether 1.234 is refused where nothing shows the decimal mark, as 1,234 always is.
   bool doubts_points = false;
@@ -78,6 +82,26 @@ class LAMINA_API Table {
 /// Reads CSV or TSV in UTF-8, NPY or IDX, gzipped or not, whatever its name. The path "-" is
 /// standard input. No values are rescaled, not even pixels.
 LAMINA_API Table read_table(const std::filesystem::path& path, const TableOptions& options = {});
+
+/// One column in host memory that someone else owns, as of a data frame. A NaN is a gap.
+struct ColumnView {
+  std::string name = {};  ///< Empty in every column, for a table with no header.
+  const double* values = nullptr;
+  Index stride = 1;  ///< Elements from one row to the next.
+  /// If there are any, each value is a position among them. They are read as the cells of a CSV
+  /// file are, so they may spell numbers, dates and gaps.
+  std::vector<std::string> texts = {};
+  /// Takes every text but an empty one for a word, as suits the names of classes.
+  bool verbatim = false;
+};
+
+/// A copy of these columns. `source` stands for it in messages.
+LAMINA_API Table make_table(std::span<const ColumnView> columns, Index rows,
+                            std::string source = "the table");
+
+/// Whether values that vary over this range would have fewer than about 4,000 steps in float32, as
+/// timestamps would. A Schema centres such a column before it is rounded.
+LAMINA_API bool would_blur(double least, double most);
 
 /// What an array's values are for: only features can be pixels.
 enum class Contents { features, targets };

@@ -14,7 +14,7 @@
 #include "lamina/device.h"
 #include "lamina/export.h"
 #include "lamina/loss.h"
-#include "lamina/matrix_span.h"
+#include "lamina/matrix.h"
 #include "lamina/metrics.h"
 #include "lamina/model.h"
 #include "lamina/optimizer.h"
@@ -50,7 +50,8 @@ struct Progress {
 struct Checkpoints {
   std::filesystem::path path;
   /// Carry on from the file, if there is one. The network, data and settings must be those that
-  /// wrote it, but for the number of epochs and of patience.
+  /// wrote it, but for the number of epochs and of patience. Without this, a file that is there
+  /// already is refused.
   bool resume = false;
   /// It is written after the first epoch and the last, and between them once this long has passed.
   /// If writing is slow it waits longer, to spend at most a twentieth of the time on that. 0: after

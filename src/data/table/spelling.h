@@ -29,7 +29,8 @@ inline const char* take_number(const char* first, const char* last, char decimal
   if (digits == last || *digits == '-') return first;
   double magnitude = 0;
   const auto [end, error] = fast_float::from_chars_advanced(
-      digits, last, magnitude, fast_float::parse_options(fast_float::general, decimal));
+      digits, last, magnitude,
+      fast_float::parse_options(fast_float::chars_format::general, decimal));
   value = std::bit_cast<double>(std::bit_cast<std::uint64_t>(magnitude) | minus << 63);
   return error == std::errc{} && std::isfinite(magnitude) ? end : first;
 }
@@ -50,6 +51,9 @@ std::optional<std::string> folded(std::string_view text);
 /// A number as people type one: also with a plus, with its thousands apart, negative in brackets or
 /// by a minus behind it, or infinite.
 std::optional<double> typed_number(std::string_view text, char decimal);
+
+/// Whether it has zeros that only a code would need, as 250.10 and 007 have, and 1.0 has not.
+bool is_padded_number(std::string_view text);
 
 /// The parts of "12.5 kg", "15%" or "$1,200".
 struct Quantity {
