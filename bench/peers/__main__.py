@@ -9,9 +9,10 @@ from tempfile import TemporaryDirectory
 
 from .contest import Contest
 from .cores import confine, usable_cpus
-from .jobs import Job, Setup, ad_hoc_job, random_job, standard_jobs
+from .jobs import Job, Setup, standard_jobs
 from .measurement import ROOT
 from .report import report
+from .shapes import named_shape, random_shape
 
 
 def positive(text: str) -> int:
@@ -37,6 +38,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--batch-size", type=positive, default=256, help="for --shape; default: 256")
     add("--random", type=positive, default=0, metavar="N", help="add N log-uniform shapes")
     add("--seed", type=int, help="for --random; default: new shapes each time")
+    add("--paths", action="store_true", help="also time lamina with each path forced")
     add("--rounds", type=positive, default=3, help="turns that each side gets; default: 3")
     add("--budget", type=positive, default=math.inf, metavar="SECONDS", help="skip what is left")
     add("--lamina", type=Path, default=ROOT / "build/lamina", metavar="PATH")
@@ -45,8 +47,8 @@ def make_parser() -> argparse.ArgumentParser:
 
 def choose_jobs(options: argparse.Namespace, setup: Setup) -> list[Job]:
     generator = random.Random(options.seed)
-    extra = [ad_hoc_job(widths, options.batch_size, setup) for widths in options.shape]
-    extra += [random_job(generator, setup) for _ in range(options.random)]
+    extra = [named_shape(widths, options.batch_size, setup) for widths in options.shape]
+    extra += [random_shape(generator, setup) for _ in range(options.random)]
     standard = standard_jobs(setup)
     if not options.jobs:
         return extra or list(standard.values())
@@ -67,7 +69,7 @@ def main() -> None:
     confine(setup.threads)
     with TemporaryDirectory(prefix="lamina-peers-") as folder:
         contests = [
-            Contest(job, setup, options.lamina.resolve(), Path(folder, str(index)))
+            Contest(job, setup, options.lamina.resolve(), Path(folder, str(index)), options.paths)
             for index, job in enumerate(choose_jobs(options, setup))
         ]
         # Every job has a round before any has another, which is what a short budget needs.

@@ -14,10 +14,11 @@ from .lamina_side import Lamina
 from .measurement import Failure, Measurement
 from .peer_side import Request
 
-LAMINA = "lamina"
+LAMINA, FORCED = "lamina", "lamina, forced"
+PATHS = ("layered", "fused", "resident")
 PEERS = {"PyTorch": torch_forms, "JAX": jax_forms}
 TURN_SECONDS = 180
-# A form that has twice been this many times slower than the fastest peer is not timed again.
+# A form or a forced path that is this many times slower than the fastest is not timed again.
 HOPELESS = 2
 
 
@@ -50,16 +51,21 @@ class Entry:
 
 
 class Contest:
-    def __init__(self, job: Job, setup: Setup, program: Path, folder: Path) -> None:
+    def __init__(self, job: Job, setup: Setup, program: Path, folder: Path, forced: bool) -> None:
         self.job, self.files = job, DataFiles(folder)
         self.entries = [
             Entry(peer, form.name, Request(form, setup, job, self.files).measure)
             for peer, forms in PEERS.items()
             for form in forms(job, setup)
         ]
+
         # lamina goes last, so that a budget never leaves it with more rounds than the peers.
-        lamina = partial(Lamina, program, setup, job, self.files)
-        self.entries.append(Entry(LAMINA, setup.precision, lambda by: lamina(by).measure()))
+        def lamina(path: str, deadline: float) -> Measurement:
+            return Lamina(program, setup, job, self.files, deadline, path).measure()
+
+        self.entries.append(Entry(LAMINA, setup.precision, partial(lamina, "auto")))
+        if forced and len(job.models()) == 1:
+            self.entries += [Entry(FORCED, path, partial(lamina, path)) for path in PATHS]
 
     def timed(self, *sides: str) -> list[Entry]:
         return [entry for entry in self.entries if entry.rounds and entry.side in sides]
@@ -70,9 +76,10 @@ class Contest:
     def is_out(self, entry: Entry) -> bool:
         if entry.failure:
             return True
-        if entry.side == LAMINA or len(entry.rounds) < 2:
+        if entry.side == LAMINA or not entry.rounds:
             return False
-        return any(entry.warm > HOPELESS * rival.warm for rival in self.timed(*PEERS))
+        rivals = self.timed(FORCED) if entry.side == FORCED else self.timed(*PEERS)
+        return any(entry.warm > HOPELESS * rival.warm for rival in rivals)
 
     def play_round(self, deadline: float) -> None:
         for entry in [entry for entry in self.entries if not self.is_out(entry)]:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,14 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from .jobs import Job
+from .jobs import Job, Layer
 
 Array = NDArray[Any]
 Samples = tuple[Array, Array]
-Weights = list[tuple[Array, Array]]  # For each layer, [outputs, inputs] and [outputs].
+# For each layer, its weight, as [outputs, inputs], and its bias; then a norm's scale and shift;
+# then a batch norm's running mean and variance.
+Weights = list[tuple[Array, ...]]
+TRAINED = 4  # The most of a layer's arrays that an optimizer changes.
 
 
 def normal(generator: Generator, *shape: int) -> Array:
@@ -97,4 +99,11 @@ def initial_weights(job: Job) -> Weights:
     def uniform(inputs: int, *shape: int) -> Array:
         return (generator.uniform(-1, 1, shape) / math.sqrt(inputs)).astype(np.float32)
 
-    return [(uniform(i, o, i), uniform(i, o)) for i, o in pairwise(job.widths)]
+    def of_norm(layer: Layer) -> list[Array]:
+        values = {"": (), "layernorm": (1, 0), "batchnorm": (1, 0, 0, 1)}[layer.norm]
+        return [np.full(layer.width, value, np.float32) for value in values]
+
+    return [
+        (uniform(inputs, layer.width, inputs), uniform(inputs, layer.width), *of_norm(layer))
+        for inputs, layer in zip(job.widths, job.layers, strict=False)
+    ]

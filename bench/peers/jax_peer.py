@@ -1,6 +1,7 @@
 """Training in JAX, with the whole job compiled as one program."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,16 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from .data import TRAINED, Weights
 from .data import Array as HostArray
-from .data import Weights
 from .forms import JaxForm
-from .jobs import Setup
+from .jobs import NORM_EPS, NORM_MOMENTUM, Setup
 from .problem import Problem, by_activation
 
 VERSION = jax.__version__
 BETA1, BETA2, EPS = 0.9, 0.999, 1e-8
 
-Parameters = list[tuple[Array, Array]]
+Parameters = list[tuple[Array, ...]]
 Batch = Any  # A tree of arrays.
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -25,6 +26,9 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
     "sigmoid": jax.nn.sigmoid,
     "tanh": jnp.tanh,
+    "leaky_relu": jax.nn.leaky_relu,
+    "silu": jax.nn.silu,
+    "gelu": partial(jax.nn.gelu, approximate=False),
 }
 
 
@@ -40,6 +44,7 @@ class State(NamedTuple):
     parameters: Parameters
     moments: tuple[Parameters, ...]  # Adam's two, or none.
     steps: Array
+    running: Parameters  # The statistics of batch norms, and nothing for other layers.
 
 
 def configure(setup: Setup) -> None:
@@ -50,7 +55,7 @@ def configure(setup: Setup) -> None:
 
 def sgd(state: State, gradients: Parameters, lr: float) -> State:
     parameters = jax.tree.map(lambda p, g: p - lr * g, state.parameters, gradients)
-    return State(parameters, (), state.steps + 1)
+    return State(parameters, (), state.steps + 1, state.running)
 
 
 def adam(state: State, gradients: Parameters, lr: float) -> State:
@@ -61,7 +66,7 @@ def adam(state: State, gradients: Parameters, lr: float) -> State:
     parameters = jax.tree.map(
         lambda p, m, v: p - rate * m / (scale * jnp.sqrt(v) + EPS), state.parameters, means, squares
     )
-    return State(parameters, (means, squares), steps)
+    return State(parameters, (means, squares), steps, state.running)
 
 
 OPTIMIZERS = {"sgd": sgd, "adam": adam}
@@ -90,10 +95,10 @@ class JaxTrainer:
         self.dtype = jnp.bfloat16 if setup.peer_precision == "bf16" else jnp.float32
         self.feature_axis = -2 if form.columns else -1
         self.data = jax.device_put(self.plan_batches(problem))
-        parameters = [(self.orient_weight(w), b) for w, b in problem.weights]
+        parameters = [(self.orient_weight(a[0]), *a[1:TRAINED]) for a in problem.weights]
         zeros = jax.tree.map(np.zeros_like, parameters)
         moments = (zeros, zeros) if self.job.optimizer == "adam" else ()
-        state = State(parameters, moments, np.int32(0))
+        state = State(parameters, moments, np.int32(0), [a[TRAINED:] for a in problem.weights])
         self.state = jax.device_put(jax.tree.map(np.array, state))
         self.compiled = jax.jit(self.train, donate_argnums=0)
 
@@ -101,7 +106,9 @@ class JaxTrainer:
         self.state = jax.block_until_ready(self.compiled(self.state, *self.data))
 
     def weights(self) -> Weights:
-        return [(self.orient_weight(np.array(w)), np.array(b)) for w, b in self.state.parameters]
+        state = jax.tree.map(np.array, self.state)
+        layers = zip(state.parameters, state.running, strict=True)
+        return [(self.orient_weight(w), *rest, *running) for (w, *rest), running in layers]
 
     def orient_samples(self, samples: Array) -> Array:
         return samples.swapaxes(-1, -2) if self.form.columns else samples
@@ -123,7 +130,8 @@ class JaxTrainer:
 
         def step(state: State, batch: Batch) -> tuple[State, None]:
             x, y = batch if source is None else (self.orient_samples(a[batch]) for a in source)
-            gradients = jax.grad(self.loss)(state.parameters, x, y, state.steps)
+            gradients, running = jax.grad(self.loss, has_aux=True)(state.parameters, x, y, state)
+            state = state._replace(running=running)
             return OPTIMIZERS[self.job.optimizer](state, gradients, self.job.lr), None
 
         def epoch(state: State, _: None) -> tuple[State, None]:
@@ -135,23 +143,41 @@ class JaxTrainer:
         state, _ = lax.scan(epoch, state, length=self.job.epochs, unroll=unroll)
         return state
 
-    def loss(self, parameters: Parameters, x: Array, y: Array, step: Array) -> Array:
-        """The sum of the models' losses, which gives each model its own gradient."""
-        z = self.forward(parameters, x, step).astype(jnp.float32)
-        return len(self.job.models()) * LOSSES[self.job.loss](z, y, self.feature_axis).mean()
+    def loss(
+        self, parameters: Parameters, x: Array, y: Array, state: State
+    ) -> tuple[Array, Parameters]:
+        """The sum of the models' losses, which gives each its own gradient, and new statistics."""
+        z, running = self.forward(parameters, x, state)
+        losses = LOSSES[self.job.loss](z.astype(jnp.float32), y, self.feature_axis)
+        return len(self.job.models()) * losses.mean(), running
 
-    def forward(self, parameters: Parameters, x: Array, step: Array) -> Array:
+    def forward(self, parameters: Parameters, x: Array, state: State) -> tuple[Array, Parameters]:
+        running = list(state.running)
         for index, layer in enumerate(self.job.layers):
-            weight, bias = (array.astype(self.dtype) for array in parameters[index])
-            x = (
-                weight @ x + bias[..., None]
-                if self.form.columns
-                else x @ weight + bias[..., None, :]
-            )
-            x = self.activate(x, index)
+            weight, bias, *norm = (array.astype(self.dtype) for array in parameters[index])
+            z = (weight @ x if self.form.columns else x @ weight) + self.spread(bias)
+            if norm:
+                z, running[index] = self.standardize(z, running[index])
+                z = z * self.spread(norm[0]) + self.spread(norm[1])
+            z = self.activate(z, index)
             if layer.dropout:
-                x = dropout(x, layer.dropout, jax.random.fold_in(jax.random.key(index), step))
-        return x
+                key = jax.random.fold_in(jax.random.key(index), state.steps)
+                z = dropout(z, layer.dropout, key)
+            x = x + z if layer.residual else z
+        return x, running
+
+    def spread(self, by_feature: Array) -> Array:
+        return by_feature[..., None] if self.form.columns else by_feature[..., None, :]
+
+    def standardize(self, x: Array, running: tuple[Array, ...]) -> tuple[Array, tuple[Array, ...]]:
+        """Over the batch, given running statistics to move on, and otherwise over each sample."""
+        axis = -3 - self.feature_axis if running else self.feature_axis
+        mean, variance = x.mean(axis, keepdims=True), x.var(axis, keepdims=True)
+        if running:
+            seen = mean, variance * (x.shape[axis] / (x.shape[axis] - 1))
+            pairs = zip(running, seen, strict=True)
+            running = tuple(old + NORM_MOMENTUM * (new.ravel() - old) for old, new in pairs)
+        return (x - mean) * lax.rsqrt(variance + NORM_EPS), running
 
     def activate(self, x: Array, layer: int) -> Array:
         functions = [ACTIVATIONS[name] for name in self.job.layers[layer].activations]

@@ -1,13 +1,12 @@
-"""What is timed: the eight standard jobs, and jobs of any other shape."""
+"""What a job is, and the eight standard ones."""
 
 import math
-import random
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from typing import Literal
 
 TINY_WEIGHTS = 4096
-AD_HOC_FLOPS = {"cpu": 1e10, "cuda": 1e12}
+NORM_EPS, NORM_MOMENTUM, LEAK = 1e-5, 0.1, 0.01
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,14 @@ class Target:
 
 @dataclass(frozen=True)
 class Layer:
+    """A linear layer, and then its norm, activation, dropout and residual, in that order."""
+
     width: int
     # With alternatives here, a job trains a model for every combination.
     activations: tuple[str, ...] = ("identity",)
     dropout: float = 0
+    norm: str = ""  # Or layernorm or batchnorm.
+    residual: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,10 +79,17 @@ class Job:
         return self.epochs * math.ceil(self.rows / self.batch_size)
 
     @property
-    def flops(self) -> int:
+    def values(self) -> int:
+        return sum(self.weight_counts) + self.batch_size * sum(self.widths)
+
+    @property
+    def step_flops(self) -> int:
         """Of three matrix products a layer, less the first layer's input gradient."""
-        per_row = 2 * (3 * sum(self.weight_counts) - self.weight_counts[0])
-        return per_row * self.rows * self.epochs * len(self.models())
+        return 2 * (3 * sum(self.weight_counts) - self.weight_counts[0]) * self.batch_size
+
+    @property
+    def flops(self) -> int:
+        return self.step_flops // self.batch_size * self.rows * self.epochs * len(self.models())
 
     def models(self) -> list["Job"]:
         """A job for each combination of activations, with the last layer's changing fastest."""
@@ -135,19 +145,3 @@ def standard_jobs(setup: Setup) -> dict[str, Job]:
     ]  # fmt: skip
     targets = standard_targets(setup)
     return {job.name: replace(job, target=targets[job.name]) for job in jobs}
-
-
-def ad_hoc_job(widths: list[int], batch_size: int, setup: Setup) -> Job:
-    """ReLU, MSE and Adam, four batches an epoch, for about as long as a standard job."""
-    name = f"{'-'.join(map(str, widths))}, batch {batch_size}"
-    job = Job(name, widths[0], mlp("relu", *widths[1:]), 4 * batch_size, batch_size, epochs=1)
-    epochs = round(AD_HOC_FLOPS[setup.device] / job.flops)
-    return replace(job, epochs=min(max(epochs, 1), 100), loss_tolerance=0.1)
-
-
-def random_job(generator: random.Random, setup: Setup) -> Job:
-    def log_uniform(low: int, high: int) -> int:
-        return round(math.exp(generator.uniform(math.log(low), math.log(high))))
-
-    widths = [log_uniform(2, 1024) for _ in range(generator.randint(3, 6))]
-    return ad_hoc_job(widths, log_uniform(8, 32_768 if setup.gpu else 4096), setup)

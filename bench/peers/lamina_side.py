@@ -25,14 +25,17 @@ def write_safetensors(path: Path, tensors: dict[str, Array]) -> None:
 def layer_words(layer: Layer) -> list[str]:
     activation = [name for name in layer.activations[:1] if name != "identity"]
     dropout = [f"dropout:{layer.dropout}"] if layer.dropout else []
-    return [str(layer.width), *activation, *dropout]
+    words = [str(layer.width), *[layer.norm] * bool(layer.norm), *activation, *dropout]
+    return words + [f"residual:{len(words)}"] * layer.residual
 
 
 def named_weights(job: Job) -> dict[str, Array]:
     tensors: dict[str, Array] = {}
     position = 0
-    for layer, (weight, bias) in zip(job.layers, initial_weights(job), strict=True):
+    for layer, (weight, bias, *norm) in zip(job.layers, initial_weights(job), strict=True):
         tensors |= {f"{position}.weight": weight, f"{position}.bias": bias}
+        roles = ("weight", "bias", "running_mean", "running_var")
+        tensors |= {f"{position + 1}.{role}": a for role, a in zip(roles, norm, strict=False)}
         position += len(layer_words(layer))
     return tensors
 
@@ -52,10 +55,11 @@ class Lamina:
     job: Job
     files: DataFiles
     deadline: float
+    path: str = "auto"
 
     def measure(self) -> Measurement:
         write_safetensors(self.weights_file, named_weights(self.job))
-        peak_flops = self.peak_flops()
+        peak_flops = self.peak_flops() if self.job.target else None
         measurement = self.measure_many() if len(self.job.models()) > 1 else self.measure_one()
         wants_gemms = self.job.target is not None and self.job.target.of == "GEMMs"
         gemm_seconds = self.gemm_seconds() if wants_gemms else None
@@ -107,6 +111,7 @@ class Lamina:
             "--lr", model.lr, "--epochs", runs * model.epochs,
             "--batch-size", "all" if model.batch_size == model.rows else model.batch_size,
             "--validation", 0, "--scale", "none", "--seed", 0, "--init", self.weights_file,
+            "--path", self.path,
             *([] if model.shuffle else ["--no-shuffle"]),
         )  # fmt: skip
 

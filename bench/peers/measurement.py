@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-WARM_SECONDS = 1.0
+WARM_SECONDS = 0.3
 MOST_RUNS = 20
 
 
@@ -30,18 +30,12 @@ def warm_runs(seconds_each: float) -> int:
     return min(max(round(WARM_SECONDS / seconds_each), 2), MOST_RUNS)
 
 
-def run_for_json(
-    command: list[str],
-    deadline: float,
-    stdin: bytes = b"",
-    environment: dict[str, str] | None = None,
-) -> Any:
+def run_for_json(command: list[str], deadline: float, stdin: bytes = b"") -> Any:
     """What the command prints, if it ends well before time.monotonic() reaches the deadline."""
     try:
         process = subprocess.run(
             command,
             input=stdin,
-            env=environment,
             cwd=ROOT,
             capture_output=True,
             timeout=deadline - time.monotonic(),

@@ -1,9 +1,9 @@
 """The results as Markdown: a summary with a row for each job, then every form's figures."""
 
 import math
-from statistics import fmean
+from statistics import fmean, geometric_mean
 
-from .contest import LAMINA, PEERS, Contest, Entry
+from .contest import FORCED, LAMINA, PEERS, Contest, Entry
 from .jobs import Setup, Target
 
 SIDES = (LAMINA, *PEERS)
@@ -14,7 +14,9 @@ Row = dict[str, str]
 
 
 def table(rows: list[Row]) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+    """Leaves out the columns that are blank throughout."""
+    names = [name for name in rows[0] if any(row[name] != BLANK for row in rows)]
+    lines = [names, ["---"] * len(names), *([row[name] for name in names] for row in rows)]
     return "\n".join(f"| {' | '.join(c.replace('|', '/') for c in line)} |" for line in lines)
 
 
@@ -40,6 +42,7 @@ def lamina_speeds(contest: Contest) -> dict[str, float]:
     rival_seconds = {
         "peer": [peer.warm] if peer else [],
         "peak": [contest.job.flops / m.peak_flops for m in lamina.rounds if m.peak_flops],
+        "forced": [entry.warm for entry in contest.timed(FORCED)],
         "GEMMs": [m.gemm_seconds for m in lamina.rounds if m.gemm_seconds],
     }
     return {of: min(seconds) / lamina.warm for of, seconds in rival_seconds.items() if seconds}
@@ -91,10 +94,22 @@ def summary_row(contest: Contest, setup: Setup) -> Row:
         "job": contest.job.name,
         **{side: times(contest, side) for side in SIDES},
         "to fastest peer": format_speed(speeds.get("peer"), "peer"),
+        "of best path": format_speed(speeds.get("forced"), "forced"),
         "of peak": format_speed(speeds.get("peak"), "peak"),
         "target": verdict(contest, contest.job.target, speeds),
         "final losses": " / ".join(losses) + flag,
     }
+
+
+def overall(contests: list[Contest], of: str, label: str) -> list[str]:
+    speeds = {c.job.name: speed for c in contests if (speed := lamina_speeds(c).get(of))}
+    if len(speeds) < 2:
+        return []
+    worst = min(speeds, key=speeds.__getitem__)
+    return [
+        f"{label}: geometric mean {format_speed(geometric_mean(speeds.values()), of)} over "
+        f"{len(speeds)} jobs, worst {format_speed(speeds[worst], of)} ({worst})."
+    ]
 
 
 def remarks(entry: Entry) -> str:
@@ -126,4 +141,6 @@ def report(contests: list[Contest], setup: Setup) -> str:
     )
     summary = table([summary_row(contest, setup) for contest in contests])
     details = table([detail_row(c, entry) for c in contests for entry in c.entries])
-    return "\n\n".join([legend, summary, details])
+    means = overall(contests, "peer", "To the fastest peer")
+    means += overall(contests, "forced", "Of the best forced path's speed")
+    return "\n\n".join([legend, summary, *means, details])

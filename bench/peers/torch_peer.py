@@ -9,16 +9,24 @@ import torch._dynamo  # Or the first optimizer would import it, on the clock.
 from torch import Tensor
 from torch.nn import functional
 
-from .data import Weights
+from .data import TRAINED, Weights
 from .forms import TorchForm
-from .jobs import Setup
+from .jobs import NORM_EPS, NORM_MOMENTUM, Setup
 from .problem import Problem, by_activation
 
 VERSION = torch.__version__
 
 Activations = dict[str, Callable[[Tensor], Tensor]]
 ACTIVATIONS: Activations = {"relu": torch.relu, "sigmoid": torch.sigmoid, "tanh": torch.tanh}
-IN_PLACE: Activations = {"relu": torch.relu_, "sigmoid": torch.sigmoid_, "tanh": torch.tanh_}
+# In place, but for those whose gradient needs their input.
+SPARING: Activations = {
+    "relu": torch.relu_,
+    "leaky_relu": functional.leaky_relu_,
+    "sigmoid": torch.sigmoid_,
+    "tanh": torch.tanh_,
+    "silu": functional.silu,
+    "gelu": functional.gelu,
+}
 
 LOSSES = {
     "mse": functional.mse_loss,
@@ -45,6 +53,13 @@ def dropout(x: Tensor, rate: float) -> Tensor:
     return x * torch.rand_like(x).ge_(rate).div_(1 - rate)
 
 
+def normalize(x: Tensor, scale: Tensor, shift: Tensor, *running: Tensor) -> Tensor:
+    if not running:
+        return functional.layer_norm(x, scale.shape, scale, shift, NORM_EPS)
+    mean, variance = running
+    return functional.batch_norm(x, mean, variance, scale, shift, True, NORM_MOMENTUM, NORM_EPS)
+
+
 class TorchTrainer:
     def __init__(self, form: TorchForm, setup: Setup, problem: Problem) -> None:
         self.form, self.setup, self.job = form, setup, problem.job
@@ -53,10 +68,8 @@ class TorchTrainer:
         x, self.y = upload(problem.x), upload(problem.y)
         self.x = x.bfloat16() if self.bf16 else x
         self.batches = self.plan_batches(None if problem.order is None else upload(problem.order))
-        self.layers = [
-            [upload(array).clone().requires_grad_() for array in pair] for pair in problem.weights
-        ]
-        self.parameters = [parameter for pair in self.layers for parameter in pair]
+        self.layers = [[upload(array).clone() for array in layer] for layer in problem.weights]
+        self.parameters = [p.requires_grad_() for layer in self.layers for p in layer[:TRAINED]]
         self.optimizer = self.make_optimizer()
         loss = self.stacked_loss if len(self.job.models()) > 1 else self.single_loss
         self.loss = torch.compile(loss, dynamic=False) if form.compiled else loss
@@ -69,7 +82,7 @@ class TorchTrainer:
             torch.cuda.synchronize()
 
     def weights(self) -> Weights:
-        return [(w.numpy(force=True).copy(), b.numpy(force=True).copy()) for w, b in self.layers]
+        return [tuple(array.numpy(force=True).copy() for array in layer) for layer in self.layers]
 
     def plan_batches(self, order: Tensor | None) -> Callable[[], Iterable[tuple[Tensor, Tensor]]]:
         size = self.job.batch_size
@@ -109,27 +122,33 @@ class TorchTrainer:
 
     def rehearse(self) -> None:
         """Trains, so that nothing is left to compile or create, and then undoes that in place."""
-        starts = [parameter.detach().clone() for parameter in self.parameters]
+        starts = [(array, array.detach().clone()) for layer in self.layers for array in layer]
         for _ in range(3):
             self.eager_epoch()
         self.optimizer.zero_grad()
-        for parameter, start in zip(self.parameters, starts, strict=True):
-            parameter.detach().copy_(start)
+        for array, start in starts:
+            array.detach().copy_(start)
+        for parameter in self.parameters:
             for state in self.optimizer.state[parameter].values():
                 if state is not None:
                     state.zero_()
 
     def single_loss(self, x: Tensor, y: Tensor) -> Tensor:
-        for layer, (weight, bias) in zip(self.job.layers, self.layers, strict=True):
+        for layer, (weight, bias, *norm) in zip(self.job.layers, self.layers, strict=True):
+            skipped = x
             if self.form.onednn and not x.is_mkldnn:
                 x = x.to_mkldnn()
             x = functional.linear(x, weight, bias)
+            if norm:
+                x = normalize(dense(x), *norm)
             (name,) = layer.activations
             if name != "identity":
                 # Of these, only ReLU has a gradient for oneDNN tensors.
-                x = IN_PLACE[name](x if name == "relu" else dense(x))
+                x = SPARING[name](x if name == "relu" else dense(x))
             if layer.dropout:
                 x = dropout(dense(x), layer.dropout)
+            if layer.residual:
+                x = dense(x) + dense(skipped)
         return LOSSES[self.job.loss](dense(x), y)
 
     def stacked_loss(self, x: Tensor, y: Tensor) -> Tensor:

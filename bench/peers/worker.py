@@ -1,18 +1,20 @@
-"""Times one form of one peer in a process of its own: a pickled Request in, JSON out."""
+"""Imports one peer, and times each Request in a fork of itself. Pickles come in and go out."""
 
-import json
+import importlib
+import os
 import pickle
 import sys
 import time
 from collections.abc import Callable
-from contextlib import redirect_stdout
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
+from multiprocessing import get_context
+from multiprocessing.connection import Connection
 
 from .cores import confine
 from .forms import Form, TorchForm
 from .jobs import Setup
-from .measurement import Measurement, warm_runs
+from .measurement import Failure, Measurement, warm_runs
 from .peer_side import Request
 from .problem import Problem, Trainer, unstack
 from .scoring import final_loss
@@ -41,6 +43,7 @@ def timed(work: Callable[[], None]) -> float:
 
 
 def measure(request: Request) -> Measurement:
+    os.environ.update(request.environment())
     make_trainer, version = load_peer(request.form, request.setup)
     samples = request.files.read()
     problem = Problem.of(request.job, samples)
@@ -60,7 +63,40 @@ def measure(request: Request) -> Measurement:
     return Measurement(min(times), cold, losses, remark=f"version {version}")
 
 
+def answer(request: Request, pipe: Connection) -> None:
+    try:
+        pipe.send(measure(request))
+    except Exception as error:
+        pipe.send(Failure(repr(error)[:200]))
+
+
+def in_a_fork(request: Request, seconds: float) -> object:
+    context = get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=answer, args=(request, sender))
+    child.start()
+    sender.close()
+    try:
+        return receiver.recv() if receiver.poll(seconds) else Failure("ran out of time")
+    except EOFError:
+        return Failure("crashed")
+    finally:
+        child.kill()
+        child.join()
+
+
+def serve(package: str) -> None:
+    # Whatever a peer prints must stay out of the answers.
+    answers = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    importlib.import_module(f".{package}_peer", __package__)
+    while True:
+        try:
+            request, seconds = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        pickle.dump(in_a_fork(request, seconds), answers)
+
+
 if __name__ == "__main__":
-    with redirect_stdout(sys.stderr):
-        measurement = measure(pickle.load(sys.stdin.buffer))
-    print(json.dumps(asdict(measurement)))
+    serve(sys.argv[1])
