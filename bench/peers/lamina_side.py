@@ -4,11 +4,14 @@ import json
 import struct
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from .data import Array, DataFiles, initial_weights
 from .jobs import Job, Layer, Setup
 from .measurement import MOST_RUNS, Measurement, run_for_json, warm_runs
+
+FEW_EPOCHS = 20
 
 
 def write_safetensors(path: Path, tensors: dict[str, Array]) -> None:
@@ -73,7 +76,10 @@ class Lamina:
         for index, epoch in enumerate(self.train(len(seconds))["history"]):
             seconds[index // self.job.epochs] += epoch["seconds"]
         remark = f"{first['path']} on {first['device']}"
-        return Measurement(min(seconds[1:]), cold, [first["train"]["loss"]], remark)
+        # The resident path times whole stretches, whose ends may fall within a run of few epochs.
+        is_blurred = first["path"] == "resident" and self.job.epochs < FEW_EPOCHS
+        warm = fmean(seconds) if is_blurred else min(seconds[1:])
+        return Measurement(warm, cold, [first["train"]["loss"]], remark)
 
     def measure_many(self) -> Measurement:
         """Times whole calls, with their checks, uploads and histories."""
