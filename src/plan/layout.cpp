@@ -9,12 +9,18 @@ Index Target::stride(Index cols, Element of) const {
   return (staggers_rows && bytes % 1024 == 0 ? bytes + row_alignment : bytes) / size_of(of);
 }
 
+Index Target::weight_stride(Index cols) const {
+  const Index padded = stride(cols, element);
+  if (lanes == 0 || padded > round_up(cols, vector_padding)) return padded;
+  return cols < lanes ? cols : round_up(cols, lanes);
+}
+
 Layout::Layout(const Job& job, const Target& target) : slots_(job.graph.tensors().size()) {
   const auto place = [&](bool trained) {
     for (std::size_t index = 0; index < slots_.size(); ++index) {
       const TensorSpec& tensor = job.graph.tensors()[index];
       if (job.trains(tensor) != trained) continue;
-      const Index stride = target.stride(tensor.cols(), target.element);
+      const Index stride = target.weight_stride(tensor.cols());
       slots_[index] = {size_, tensor.rows(), tensor.cols(), stride};
       size_ += round_up(tensor.rows() * stride, target.tensor_alignment);
     }

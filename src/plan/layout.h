@@ -17,8 +17,12 @@ struct Target {
   /// Rows a large power of two apart fall in the same few sets of a CPU's cache.
   bool staggers_rows = false;
   bool has_background = false;  ///< Whether Gemm::in_background gains anything.
+  /// Of a CPU's vectors. Its update spends as long on padding as on weights, so their rows are
+  /// padded only to whole vectors, and not at all if shorter than one.
+  Index lanes = 0;
 
   [[nodiscard]] Index stride(Index cols, Element of) const;
+  [[nodiscard]] Index weight_stride(Index cols) const;
 };
 
 /// Where each tensor lies in the flat buffer of parameters. Gradients, moments and the 16-bit copy
