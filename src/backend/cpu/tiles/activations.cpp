@@ -1,12 +1,19 @@
 // Activations and dropout on tiles. A value and its slope are found together, as they share most
 // of their work.
 
+// Each formula is one long chain of instructions, and a CPU looks too few ahead to overlap several.
+// So GCC is asked to interleave them, which makes a sigmoid a quarter faster on a Zen 1.
+#ifndef __clang__
+#pragma GCC optimize("schedule-insns")
+#endif
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/tiles/activations.cpp"
 #include <hwy/foreach_target.h>
 
 #include <type_traits>
 
+#include "backend/cpu/block-inl.h"
 #include "backend/cpu/philox-inl.h"
 #include "backend/cpu/tiles/kernels.h"
 
@@ -40,6 +47,16 @@ HWY_NOINLINE HWY_FLATTEN void drop(const Activations op) {
   }
 }
 
+template <int Vectors, bool WithSlopes, class Formula>
+HWY_INLINE void activate_block(Formula formula, const Activations& op, Index at) {
+  Floats x[Vectors];
+  for_block<1, Vectors>([&](int, int v) { x[v] = load(op.x.data + at + v * lanes); });
+  for_block<1, Vectors>([&](int, int v) {
+    if constexpr (WithSlopes) store(op.slopes + at + v * lanes, formula.slope(x[v]));
+    store(op.x.data + at + v * lanes, formula.value(x[v]));
+  });
+}
+
 template <class Formula, bool WithSlopes>
 HWY_FLATTEN void activate(const Activations& shared) {
   const Activations op = shared;
@@ -48,11 +65,10 @@ HWY_FLATTEN void activate(const Activations& shared) {
   const bool is_dense = op.length == op.x.stride;
   const Index length = is_dense ? op.units * op.length : op.length;
   for (Index unit = 0; unit < (is_dense ? 1 : op.units); ++unit) {
-    for (Index at = unit * op.x.stride, end = at + length; at < end; at += lanes) {
-      const Floats x = load(op.x.data + at);
-      if constexpr (WithSlopes) store(op.slopes + at, formula.slope(x));
-      store(op.x.data + at, formula.value(x));
-    }
+    Index at = unit * op.x.stride;
+    const Index end = at + length;
+    for (; at + 4 * lanes <= end; at += 4 * lanes) activate_block<4, WithSlopes>(formula, op, at);
+    for (; at < end; at += lanes) activate_block<1, WithSlopes>(formula, op, at);
   }
   if (op.dropout != nullptr) drop(shared);
 }
