@@ -30,9 +30,10 @@ HWY_INLINE Floats load_column(At at) {
   return load(values);
 }
 
-/// One vector's worth of rows.
+/// One vector's worth of rows. The `coming` ones are fetched into the cache meanwhile.
 HWY_INLINE void load_lanes(Cursor::Source source, Index cols, Affine scaling,
-                           const std::uint32_t* rows, Tile to) {
+                           const std::uint32_t* rows, const std::uint32_t* coming, Tile to) {
+  constexpr Index cache_line = 16;
   const float* starts[lanes];
 #pragma GCC unroll 16
   for (Index i = 0; i < lanes; ++i) starts[i] = source.data + rows[i] * source.stride;
@@ -46,6 +47,8 @@ HWY_INLINE void load_lanes(Cursor::Source source, Index cols, Affine scaling,
   }
   for (Index next = 0; next < cols; next += 4) {
     const Index col = std::min(next, cols - 4);  // The last four overlap those before.
+    for (Index i = 0; next % cache_line == 0 && i < lanes; ++i)
+      __builtin_prefetch(source.data + coming[i] * source.stride + col);
     for_four_columns([&](Index row) { return starts[row] + col; },
                      [&](int i, Floats x) { put(col + i, x); });
   }
@@ -62,10 +65,11 @@ HWY_FLATTEN void load_rows_here(const Loading& op) {
       for (Index i = 0; i < lanes; ++i) padded[i] = rows[std::min(i, count - 1)];
       rows = padded;
     }
-    load_lanes(from.features, op.chain.inputs(), op.chain.feature_scaling, rows,
+    const std::uint32_t* coming = first + 2 * lanes <= op.count ? rows + lanes : rows;
+    load_lanes(from.features, op.chain.inputs(), op.chain.feature_scaling, rows, coming,
                {op.features.data + first, stride});
     if (op.targets == nullptr) continue;
-    load_lanes(from.targets, op.chain.target_columns(), op.chain.target_scaling, rows,
+    load_lanes(from.targets, op.chain.target_columns(), op.chain.target_scaling, rows, coming,
                {op.targets + first, stride});
     Floats weights = 1.0f;
     if (from.weights.data != nullptr)
