@@ -1,8 +1,8 @@
 # Everything in liblamina.so, as objects that the tests and benchmarks can also reach into.
 add_library(lamina_core OBJECT)
 lamina_sources(lamina_core backend backends cuda_loader device_names engine)
-lamina_sources(lamina_core backend/cpu barrier cpu_executor fused onednn product quota
-               resident_routine small_batches stretch team)
+lamina_sources(lamina_core backend/cpu backsweep bands barrier cpu_executor fused onednn product
+               quota resident_routine small_batches stretch team)
 lamina_sources(lamina_core backend/cpu/tiles blueprint network)
 lamina_sources(lamina_core backend/planned device_state feeder lodging planned_engine pool results
                routes)
@@ -50,7 +50,7 @@ else()
   set(simd_options -DHWY_COMPILE_ONLY_STATIC)
 endif()
 set(LAMINA_SIMD_TARGETS ${simd_targets} PARENT_SCOPE)
-foreach(kernel batch ceilings dense_gemm loss norms pointwise sparse_gemm update
+foreach(kernel batch ceilings dense_gemm loss norms pointwise sparse_gemm thin_gemm update
                tiles/activations tiles/loading tiles/outputs tiles/products)
   target_sources(lamina_core PRIVATE backend/cpu/${kernel}.cpp)
   set_source_files_properties(backend/cpu/${kernel}.cpp

@@ -11,7 +11,7 @@ target_compile_options(lamina_test_support PUBLIC -O0)
 add_executable(lamina_unit_tests)
 lamina_sources(lamina_unit_tests backend device_memory_test kernels_test pytorch_test reference_test team_test)
 lamina_sources(lamina_unit_tests backend resident_cuda_test)
-lamina_sources(lamina_unit_tests backend fused_test)
+lamina_sources(lamina_unit_tests backend fused_test joined_ops_test)
 lamina_sources(lamina_unit_tests data elements_test read_test scaling_test split_test)
 lamina_sources(lamina_unit_tests . base/half_precision_test formulas/clock_test formulas/shuffle_test
                io/atomic_file_test io/safetensors_test model/model_file_test plan/planner_test)

@@ -1,29 +1,16 @@
 // Every kernel of every backend against the reference. The checks are those of `lamina verify`.
 
 #include <gmock/gmock.h>
-#include <hwy/targets.h>
 
 #include <algorithm>
 
 #include "backend/backends.h"
 #include "support/devices.h"
+#include "support/instruction_sets.h"
 #include "verify/checks.h"
 
 namespace lamina::testing {
 namespace {
-
-/// Calls `test` with the CPU kernels held to each instruction set that this machine has.
-template <class Test>
-void for_each_instruction_set(const Device& device, Test test) {
-  if (device.kind != Device::Kind::cpu) return test();
-  for (std::int64_t left = hwy::SupportedTargets() & (LAMINA_SIMD_TARGETS); left != 0;
-       left &= left - 1) {
-    SCOPED_TRACE(hwy::TargetName(left & -left));
-    hwy::SetSupportedTargetsForTest(left & -left);
-    test();
-  }
-  hwy::SetSupportedTargetsForTest(0);
-}
 
 using KernelCase = std::tuple<Device, std::size_t>;
 

@@ -7,11 +7,14 @@
 #include <variant>
 #include <vector>
 
+#include "backend/cpu/backsweep.h"
+#include "backend/cpu/bands.h"
 #include "backend/cpu/ceilings.h"
 #include "backend/cpu/fused.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/product.h"
 #include "backend/cpu/resident_routine.h"
+#include "backend/cpu/tiles/kernels.h"
 #include "base/host_memory.h"
 #include "base/overloaded.h"
 #include "base/philox.h"
@@ -21,6 +24,11 @@
 namespace lamina::cpu {
 namespace {
 
+double rough_seconds(std::span<const Op> ops) {
+  const Cost cost = cost_of(ops);
+  return cost.flops / 1e11 + cost.bytes / 3e10;
+}
+
 /// A thread pays its way if its part of the average op outlasts a meeting and the cache misses
 /// that follow one.
 int threads_worth_using(std::span<const Op> ops, int most) {
@@ -29,29 +37,26 @@ int threads_worth_using(std::span<const Op> ops, int most) {
   const auto* inference = std::get_if<FusedInference>(&ops.front());
   if (step != nullptr || inference != nullptr)
     return workers_for(step ? step->batch : inference->batch, step != nullptr, most);
-  const Cost cost = cost_of(ops);
-  const double seconds = cost.flops / 1e11 + cost.bytes / 3e10;
-  const double shares = seconds / (worthwhile_seconds * static_cast<double>(ops.size()));
+  const double shares = rough_seconds(ops) / (worthwhile_seconds * static_cast<double>(ops.size()));
   return static_cast<int>(std::clamp<double>(shares, 1, most));
 }
 
-/// An op, with a Product in the place of a Gemm.
+/// An op, with a Product in the place of a Gemm, or several ops joined.
 template <class... Ops>
-std::variant<std::conditional_t<std::is_same_v<Ops, Gemm>, Product, Ops>...> step_for(
-    std::variant<Ops...>);
+std::variant<std::conditional_t<std::is_same_v<Ops, Gemm>, Product, Ops>..., Bands, Backsweep,
+             RestOfUpdate>
+    step_for(std::variant<Ops...>);
 using Step = decltype(step_for(Op()));
 
 Index scratch_for(const Step& step, int threads) {
-  const auto for_columns = [](const View& view) {
-    return scratch_floats_per_column * round_up(view.cols, 4 * vector_padding);
-  };
+  const auto for_columns = [](const View& view) { return scratch_for_columns(view.cols); };
   return match(
       step, [&](const PointwiseGradient& each) { return for_columns(each.dy); },
       [&](const ComputeLoss& loss) { return for_columns(loss.outputs); },
-      [](const Product& product) { return product.scratch_floats(); },
       [&](const FusedStep& fused) { return scratch_floats(fused.batch, true, threads); },
       [&](const FusedInference& fused) { return scratch_floats(fused.batch, false, threads); },
       [&](const auto& other) {
+        if constexpr (requires { other.scratch_floats(); }) return other.scratch_floats();
         if constexpr (requires { other.x; }) return for_columns(other.x);
         return vector_padding;
       });
@@ -62,10 +67,8 @@ class TeamRoutine final : public Routine {
  public:
   TeamRoutine(std::span<const Op> ops, int most_threads, Team& team, SharedScratch& scratch)
       : team_(team), threads_(threads_worth_using(ops, most_threads)) {
-    for (const Op& op : ops) {
-      const Step& step = steps_.emplace_back(match(
-          op, [&](const Gemm& gemm) { return Step(Product(gemm, threads_, scratch)); },
-          [](const auto& kernel) { return Step(kernel); }));
+    while (!ops.empty()) ops = ops.subspan(add_step(ops, scratch));
+    for (const Step& step : steps_) {
       scratch_floats_ =
           std::max(scratch_floats_, round_up(scratch_for(step, threads_), vector_padding));
     }
@@ -75,7 +78,7 @@ class TeamRoutine final : public Routine {
   void run(Index times) override {
     const std::span first_scratch(static_cast<float*>(scratch_.get()), scratch_floats_);
     team_.run(threads_, first_scratch, [&](const Worker& worker) {
-      for (Index time = 0; time < times; ++time) run_once(worker);
+      for (Index time = 0; time < times; ++time) run_once(worker, time + 1 == times);
     });
     for (const Step& step : steps_) {
       if (const auto* product = std::get_if<Product>(&step)) product->report();
@@ -83,11 +86,38 @@ class TeamRoutine final : public Routine {
   }
 
  private:
-  void run_once(const Worker& worker) const {
+  /// Returns how many of the ops the step stands for.
+  std::size_t add_step(std::span<const Op> ops, SharedScratch& scratch) {
+    if (const auto bands = Bands::for_step(ops, threads_)) {
+      steps_.emplace_back(*bands);
+      return bands->size();
+    }
+    if (const auto sweep = Backsweep::at_start_of(ops, threads_)) {
+      steps_.emplace_back(*sweep);
+      swept_.push_back(sweep->parameters());
+      return sweep->size();
+    }
+    steps_.push_back(match(
+        ops.front(), [&](const Gemm& gemm) { return Step(Product(gemm, threads_, scratch)); },
+        [&](const Update& update) {
+          return swept_.empty() ? Step(update) : Step(RestOfUpdate(update, swept_));
+        },
+        [](const auto& kernel) { return Step(kernel); }));
+    return 1;
+  }
+
+  /// Only the last run's gradients can be asked for.
+  void run_once(const Worker& worker, bool is_last) const {
     for (const Step& step : steps_) {
       match(
-          step, [&](const Product& product) { product.run(worker); },
-          [&](const auto& kernel) { cpu::run(kernel, worker); });
+          step, [&](const Backsweep& sweep) { sweep.run(worker, is_last); },
+          [&](const auto& kernel) {
+            if constexpr (requires { kernel.run(worker); }) {
+              kernel.run(worker);
+            } else {
+              cpu::run(kernel, worker);
+            }
+          });
       worker.meet();
     }
   }
@@ -95,6 +125,7 @@ class TeamRoutine final : public Routine {
   Team& team_;
   int threads_;
   std::vector<Step> steps_;
+  std::vector<Range> swept_;
   Index scratch_floats_ = 0;
   std::shared_ptr<void> scratch_;
 };
@@ -117,7 +148,10 @@ class CpuExecutor final : public Executor {
 
   // Activations stay float32 under bf16: only the operands of products are rounded.
   [[nodiscard]] Target target(Precision /*precision*/) const override {
-    return {.row_alignment = vector_padding * sizeof(float), .staggers_rows = true};
+    return {.row_alignment = vector_padding * sizeof(float),
+            .tensor_alignment = vector_padding,
+            .staggers_rows = true,
+            .lanes = tiles::lane_count()};
   }
 
   std::shared_ptr<void> allocate(Index bytes) override {

@@ -136,7 +136,7 @@ HWY_FLATTEN void multiply_block(const Gemm op, Block block, Range depth, float* 
                            depth.size(),
                            static_cast<float*>(op.c.data) + rows.begin * op.c.stride + cols.begin,
                            op.c.stride,
-                           depth.begin > 0};
+                           block.adds || depth.begin > 0};
         if (cols.begin + round_up(cols.size(), lanes) <= op.c.reach) {
           kernel(tile);
         } else {
@@ -149,8 +149,9 @@ HWY_FLATTEN void multiply_block(const Gemm op, Block block, Range depth, float* 
 
 void multiply(const Gemm& op, const Block& block, float* scratch) {
   for_pieces({0, op.depth()}, most_depth(op), 1, [&](Range depth) {
-    for_pieces(block.rows, most_rows(op), 1,
-               [&](Range rows) { multiply_block(op, {rows, block.cols}, depth, scratch); });
+    for_pieces(block.rows, most_rows(op), 1, [&](Range rows) {
+      multiply_block(op, {rows, block.cols, block.adds}, depth, scratch);
+    });
   });
 }
 

@@ -11,7 +11,25 @@ namespace lamina::cpu {
 struct Block {
   Range rows;
   Range cols;
+  bool adds = false;  ///< Whether the product is added to what c holds.
 };
+
+/// How a product with a short side is best done, if not as any other is.
+enum class Thinness {
+  none,
+  few_rows_of_dots,  ///< Dot products of a's rows with the stored rows of a transposed b.
+  few_cols_of_dots,  ///< The same, with a copy of b.
+  few_rows,          ///< Each row of c is a sum of b's rows.
+  few_cols,          ///< Each column of c is a sum of the stored rows of a transposed a.
+  small_b,           ///< All of b, packed, stays in the first-level cache.
+};
+Thinness thinness_of(const Gemm& op);
+
+/// The columns of a block of few rows of dots need only start at a multiple of this.
+inline constexpr Index dots_grain = 4;
+inline constexpr Index most_thin_floats = 32'768;
+
+void multiply_thin(const Gemm& op, Thinness thinness, const Block& block, float* scratch);
 
 void multiply_dense(const Gemm& op, const Block& block, float* scratch);
 
@@ -20,6 +38,7 @@ void multiply_dense(const Gemm& op, const Block& block, float* scratch);
 bool multiply_if_sparse(const Gemm& op, const Block& block, float* scratch);
 
 // The floats of scratch that each needs for any block.
+Index thin_scratch(const Gemm& op);
 Index dense_scratch(const Gemm& op);
 Index sparse_scratch(const Gemm& op);
 

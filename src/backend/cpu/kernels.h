@@ -25,7 +25,11 @@ void run(const Update& op, const Worker& worker);
 /// Copies a float32 matrix into one of bf16, rounding to nearest.
 void round_to_bf16(const View& from, const View& to, const Worker& worker);
 
-/// The most scratch that a worker needs for each column.
-inline constexpr Index scratch_floats_per_column = 7;
+/// Applies an update's rule to a run of whole vectors of its parameters, on the calling thread, and
+/// leaves the clock alone. `gradients` are those of the run.
+void update_run(const Update& op, Range run, const float* gradients);
+
+/// The most scratch that a worker needs for an op of this many columns.
+inline Index scratch_for_columns(Index cols) { return 7 * round_up(cols, 4 * vector_padding); }
 
 }  // namespace lamina::cpu

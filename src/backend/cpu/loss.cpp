@@ -73,24 +73,26 @@ HWY_INLINE Totals entropy_row(const ComputeLoss& op, Index row, float* scratch, 
   return {sum_of(loss), label_weight, logits.best() == label ? 1.0 : 0.0, 1};
 }
 
-template <class Write>
+template <LossKind Kind, class Write>
 HWY_INLINE Totals elementwise_row(const ComputeLoss& op, Index row, Write write) {
+  const LossRule rule = {Kind, op.rule.delta};
   const Index cols = op.outputs.cols;
   const Row outputs(op.outputs, row);
   const Row targets(op.targets, row);
   Floats loss = 0.0f;
   Floats score = 0.0f;
-  for (Index col = 0; col < cols; col += lanes) {
-    const LossTerm<Floats> term = loss_term(op.rule, outputs[col] + load_or(op.bias, col, 0),
+  for_vectors(cols, [&](auto col) {
+    const LossTerm<Floats> term = loss_term(rule, outputs[col] + load_or(op.bias, col, 0),
                                             targets[col], load_or(op.columns, col, 1));
     loss = loss + within(cols, col, term.loss);
     score = score + within(cols, col, term.score);
     write(col, term.slope);
-  }
+  });
   return {sum_of(loss), static_cast<double>(cols), sum_of(score), static_cast<double>(cols)};
 }
 
-HWY_FLATTEN void compute_loss(const ComputeLoss op, const Worker& worker) {
+template <LossKind Kind>
+HWY_NOINLINE HWY_FLATTEN void loss_of_kind(const ComputeLoss op, const Worker& worker) {
   BiasGradient bias_gradient(worker, op.outputs.cols, op.bias_gradient);
   const float factor = op.gradient_factor();
   const Range rows = worker.share(op.outputs.rows);
@@ -98,19 +100,30 @@ HWY_FLATTEN void compute_loss(const ComputeLoss op, const Worker& worker) {
   for (Index row = rows.begin; row < rows.end; ++row) {
     const float weight = op.row_weights ? op.row_weights[row] : 1;
     const Row gradient(op.gradient, row);
-    const auto write = [&](Index col, Floats slope) {
+    const auto write = [&](auto col, Floats slope) {
       if (!gradient) return;
       gradient.set(col, slope * (weight * factor));
       bias_gradient.add(col, slope * (weight * factor));
     };
-    totals.add(op.rule.kind == LossKind::cross_entropy
-                   ? entropy_row(op, row, bias_gradient.spare(), write)
-                   : elementwise_row(op, row, write),
-               weight);
+    if constexpr (Kind == LossKind::cross_entropy) {
+      totals.add(entropy_row(op, row, bias_gradient.spare(), write), weight);
+    } else {
+      totals.add(elementwise_row<Kind>(op, row, write), weight);
+    }
     bias_gradient.end_row();
   }
   op.totals[worker.index()].add(totals);
   bias_gradient.finish();
+}
+
+void compute_loss(const ComputeLoss& op, const Worker& worker) {
+  switch (op.rule.kind) {
+    case LossKind::mse: return loss_of_kind<LossKind::mse>(op, worker);
+    case LossKind::l1: return loss_of_kind<LossKind::l1>(op, worker);
+    case LossKind::huber: return loss_of_kind<LossKind::huber>(op, worker);
+    case LossKind::bce: return loss_of_kind<LossKind::bce>(op, worker);
+    case LossKind::cross_entropy: return loss_of_kind<LossKind::cross_entropy>(op, worker);
+  }
 }
 
 void sum_weights(const SumWeights& op, const Worker& worker) {

@@ -53,7 +53,8 @@ class FloatProduct final : public CheckedProduct {
 
  private:
   dnnl_status_t try_to_multiply(std::size_t block) override {
-    const auto [rows, cols] = blocks_[block];
+    const Range rows = blocks_[block].rows;
+    const Range cols = blocks_[block].cols;
     const auto at = [](const View& view, bool transposed, Index row, Index col) {
       return static_cast<float*>(element_at(view, transposed, row, col));
     };

@@ -38,6 +38,23 @@ HWY_INLINE void transpose_squares(Floats (&v)[4]) {
   v[3] = hn::BitCast(tag, hn::InterleaveUpper(pairs, high01, high23));
 }
 
+/// The sum of a vector's quads.
+template <class Tag>
+HWY_INLINE auto fold_to_quad(Tag /*vector*/, hn::Vec<Tag> x) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    return x;
+  } else {
+    const hn::Half<Tag> half;
+    return fold_to_quad(half, hn::Add(hn::LowerHalf(half, x), hn::UpperHalf(half, x)));
+  }
+}
+
+/// A quad of the sums of each vector's lanes. It spoils the vectors.
+HWY_INLINE auto sums_of_four(Floats (&v)[4]) {
+  transpose_squares(v);
+  return fold_to_quad(tag, ((v[0] + v[1]) + (v[2] + v[3])).raw);
+}
+
 /// Calls `use(i, column)` for four columns of `lanes` rows, which start at `at(row)`.
 template <class At, class Use>
 HWY_INLINE void for_four_columns(At at, Use use) {

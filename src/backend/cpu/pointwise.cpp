@@ -52,11 +52,11 @@ HWY_NOINLINE HWY_FLATTEN void forward_with(Formula formula, const Pointwise op,
     const Row x(op.x, row);
     const Row y(op.y, row);
     const Row skip(op.skip, row);
-    for (Index col = 0; col < op.x.cols; col += lanes) {
+    for_vectors(op.x.cols, [&](auto col) {
       const Floats value = formula.value(x[col] + load_or(op.bias, col, 0)) *
                            load_or(factors, col, op.dropout.scale);
       y.set(col, skip ? value + skip[col] : value);
-    }
+    });
   }
 }
 
@@ -71,12 +71,12 @@ HWY_NOINLINE HWY_FLATTEN void backward_with(Formula formula, const PointwiseGrad
     const Row dy(op.dy, row);
     const Row dx(op.dx, row);
     const Row x(op.x, row);
-    for (Index col = 0; col < op.dy.cols; col += lanes) {
+    for_vectors(op.dy.cols, [&](auto col) {
       Floats delta = dy[col] * load_or(factors, col, op.dropout.scale);
       if (x) delta = delta * formula.slope(x[col] + load_or(op.bias, col, 0));
       if (dx) dx.set(col, delta);
       bias_gradient.add(col, delta);
-    }
+    });
     bias_gradient.end_row();
   }
   bias_gradient.finish();

@@ -28,39 +28,68 @@ Block block_for(const Gemm& op, int worker, int workers) {
           part_of(op.c.cols, worker % across, across, vector_padding)};
 }
 
-/// oneDNN takes 20 ms to generate its kernels, which small products would not repay. With few rows
-/// it wins sooner, as it reads b in place.
-bool suits_onednn(const Gemm& op) {
-  const Index weights = op.c.cols * op.depth();
-  return op.precision == Precision::bf16 || op.c.rows * weights >= Index{1} << 23 ||
-         (op.c.rows <= 8 && weights >= Index{1} << 16);
+/// A thin product is cut along its long side.
+Block block_for(const Gemm& op, Thinness thinness, int worker, int workers) {
+  const Range rows = {0, op.c.rows};
+  const Range cols = {0, op.c.cols};
+  switch (thinness) {
+    case Thinness::few_rows_of_dots: return {rows, part_of(cols.end, worker, workers, dots_grain)};
+    case Thinness::few_rows: return {rows, part_of(cols.end, worker, workers, vector_padding)};
+    case Thinness::few_cols: return {part_of(rows.end, worker, workers, vector_padding), cols};
+    case Thinness::few_cols_of_dots: return {part_of(rows.end, worker, workers), cols};
+    case Thinness::small_b:
+    case Thinness::none: break;
+  }
+  return block_for(op, worker, workers);
+}
+
+/// oneDNN takes 20 ms to generate its kernels, which small products would not repay.
+bool suits_onednn(const Gemm& op) { return op.c.rows * op.c.cols * op.depth() >= Index{1} << 23; }
+
+/// Returns false, having done nothing, for a block that is neither thin nor sparse.
+bool multiply_if_special(const Gemm& op, Thinness thinness, const Block& block, float* scratch) {
+  const bool may_skip_zeros = thinness == Thinness::none || thinness == Thinness::small_b;
+  if (may_skip_zeros && multiply_if_sparse(op, block, scratch)) return true;
+  if (thinness != Thinness::none) multiply_thin(op, thinness, block, scratch);
+  return thinness != Thinness::none;
 }
 
 }  // namespace
 
-Product::Product(const Gemm& op, int threads, SharedScratch& scratch) : op_(op) {
+void multiply(const Gemm& op, const Block& block, float* scratch) {
+  if (!multiply_if_special(op, thinness_of(op), block, scratch)) multiply_dense(op, block, scratch);
+}
+
+Index scratch_to_multiply(const Gemm& op) {
+  return std::max({thin_scratch(op), sparse_scratch(op), dense_scratch(op)});
+}
+
+Product::Product(const Gemm& op, int threads, SharedScratch& scratch)
+    : op_(op), thinness_(op.precision == Precision::fp32 ? thinness_of(op) : Thinness::none) {
   for (int thread = 0; thread < threads; ++thread) {
-    const Block block = block_for(op, thread, threads);
+    const Block block = block_for(op, thinness_, thread, threads);
     if (block.rows.size() > 0 && block.cols.size() > 0) blocks_.push_back(block);
   }
-  if (suits_onednn(op)) onednn_ = make_onednn_product(op, blocks_, scratch);
+  if (op.precision != Precision::fp32 || (thinness_ == Thinness::none && suits_onednn(op)))
+    onednn_ = make_onednn_product(op, blocks_, scratch);
 }
 
 Index Product::scratch_floats() const {
-  if (op_.precision != Precision::fp32) return 0;
-  return std::max(sparse_scratch(op_), onednn_ ? 0 : dense_scratch(op_));
+  return op_.precision == Precision::fp32 ? scratch_to_multiply(op_) : 0;
 }
 
 void Product::run(const Worker& worker) const {
   if (onednn_) onednn_->prepare(worker);
   const std::size_t mine = worker.index();
   if (mine >= blocks_.size()) return;
-  if (op_.precision == Precision::fp32 && multiply_if_sparse(op_, blocks_[mine], worker.scratch()))
+  const Block& block = blocks_[mine];
+  if (op_.precision == Precision::fp32 &&
+      multiply_if_special(op_, thinness_, block, worker.scratch()))
     return;
   if (onednn_) {
     onednn_->multiply(mine);
   } else {
-    multiply_dense(op_, blocks_[mine], worker.scratch());
+    multiply_dense(op_, block, worker.scratch());
   }
 }
 

@@ -9,6 +9,10 @@
 
 namespace lamina::cpu {
 
+/// One block of a float32 product, by whichever of lamina's own kernels suits it.
+void multiply(const Gemm& op, const Block& block, float* scratch);
+Index scratch_to_multiply(const Gemm& op);
+
 /// A matrix product cut into one block for each thread, each with the kernel that suits it.
 class Product {
  public:
@@ -21,6 +25,7 @@ class Product {
 
  private:
   Gemm op_;
+  Thinness thinness_;
   std::vector<Block> blocks_;
   std::unique_ptr<OneDnnProduct> onednn_;  // Null for a small product.
 };

@@ -15,6 +15,7 @@ struct Range {
 
 /// Part `part` of `parts` near-equal parts of [0, total), cut at multiples of `grain`.
 inline Range part_of(Index total, Index part, Index parts, Index grain = 1) {
+  if (parts == 1) return {0, total};
   const Index grains = ceil_div(total, grain);
   return {std::min(total, grains * part / parts * grain),
           std::min(total, grains * (part + 1) / parts * grain)};

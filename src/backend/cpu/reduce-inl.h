@@ -41,7 +41,7 @@ class ColumnReduction {
   HWY_INLINE void finish(Use use) {
     fold();
     worker_.meet();
-    const Range share = worker_.share(vectors_);
+    const Range share = part_of(vectors_, worker_.index(), worker_.count());
     for (Index i = share.begin; i < share.end; ++i) {
       Part total = totals_of(0)[i];
       for (int other = 1; other < worker_.count(); ++other) total.merge(totals_of(other)[i]);

@@ -139,10 +139,22 @@ HWY_INLINE Floats columns_from(Index col) {
   return Floats(hn::Iota(tag, 0)) + static_cast<float>(col);
 }
 
+/// The first column of a vector that ends within its row, so that nothing need check it.
+enum InnerColumn : Index {};
+
+/// Calls `use(col)` for each vector of a row, with an InnerColumn for all but a partial last one.
+template <class Use>
+HWY_INLINE void for_vectors(Index cols, Use use) {
+  Index col = 0;
+  for (; col + lanes <= cols; col += lanes) use(InnerColumn{col});
+  if (col < cols) use(col);
+}
+
 /// x in the lanes that lie before column `cols`, and `padding` in the rest.
 HWY_INLINE Floats within(Index cols, Index col, Floats x, Floats padding = 0.0f) {
   return col + lanes <= cols ? x : select(hn::FirstN(tag, cols - col), x, padding);
 }
+HWY_INLINE Floats within(Index, InnerColumn, Floats x, Floats = 0.0f) { return x; }
 
 // In the order in which they build on each other.
 // clang-format off
@@ -169,6 +181,9 @@ class Row {
 
   HWY_INLINE explicit operator bool() const { return data_ != nullptr; }
   [[nodiscard]] HWY_INLINE float first() const { return *data_; }
+
+  HWY_INLINE Floats operator[](InnerColumn col) const { return load(data_ + col); }
+  HWY_INLINE void set(InnerColumn col, Floats x) const { store(data_ + col, x); }
 
   HWY_INLINE Floats operator[](Index col) const {
     if (HWY_LIKELY(col + lanes <= reach_)) return load(data_ + col);

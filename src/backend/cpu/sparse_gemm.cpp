@@ -116,7 +116,7 @@ HWY_FLATTEN void multiply_block(const Gemm op, Block block, Range depth, float* 
     float* c = static_cast<float*>(op.c.data) + block.rows.begin * op.c.stride + cols.begin;
     for_runs(depth, panel_depth, [&](Range ks) {
       pack(op.b, op.transpose_b, ks, cols, scratch);
-      kernel(slice(block.rows, ks), scratch, c, op.c.stride, ks.begin > 0);
+      kernel(slice(block.rows, ks), scratch, c, op.c.stride, block.adds || ks.begin > 0);
     });
   });
 }
@@ -145,8 +145,9 @@ bool try_to_multiply(const Gemm& op, const Block& block, float* scratch) {
     return false;
   }
   for_pieces({0, op.depth()}, most_depth, panel_depth, [&](Range depth) {
-    for_pieces(block.rows, most_rows, 1,
-               [&](Range rows) { multiply_block(op, {rows, block.cols}, depth, scratch); });
+    for_pieces(block.rows, most_rows, 1, [&](Range rows) {
+      multiply_block(op, {rows, block.cols, block.adds}, depth, scratch);
+    });
   });
   return true;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <span>
 
@@ -23,7 +25,15 @@ class Worker {
   [[nodiscard]] int index() const { return index_; }
   [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] Range share(Index total, Index grain = 1) const {
-    return count_ == 1 ? Range{0, total} : part_of(total, index_, count_, grain);
+    if (count_ > 1) return part_of(total, index_, count_, grain);
+    return {only_.begin, std::min(only_.end, total)};
+  }
+
+  /// This worker as a team of one, whose share of an op is `only` those rows.
+  [[nodiscard]] Worker alone(Range only = everything) const {
+    Worker solo({scratch(), scratch_.size()});
+    solo.only_ = only;
+    return solo;
   }
 
   /// Memory for the length of one op, aligned to a cache line.
@@ -32,15 +42,26 @@ class Worker {
     return scratch_.data() + std::ssize(scratch_) * worker;
   }
 
+  /// Adds up what all workers have in their scratch from `start` on, in a fixed order.
+  void sum_scratches(Index start, std::span<float> total) const {
+    std::copy_n(scratch_of(0) + start, total.size(), total.begin());
+    for (int other = 1; other < count_; ++other)
+      std::transform(total.begin(), total.end(), scratch_of(other) + start, total.begin(),
+                     std::plus());
+  }
+
   void meet() const {
     if (count_ > 1) barrier_->wait(count_);
   }
 
  private:
+  static constexpr Range everything = {0, std::numeric_limits<Index>::max()};
+
   int index_ = 0;
   int count_ = 1;
   Barrier* barrier_ = nullptr;
   std::span<float> scratch_;
+  Range only_ = everything;
 };
 
 /// Threads that are started at first need and then kept. OpenMP's would do, but they spin for

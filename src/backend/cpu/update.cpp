@@ -27,18 +27,39 @@ HWY_FLATTEN void inspect_gradients(const InspectGradients op, const Worker& work
   if (worker.index() == 0) op.finish(squares);
 }
 
-HWY_FLATTEN void update(const Update op, const Worker& worker) {
+HWY_INLINE void update_with(const UpdateRule rule, const Update& op, Range run,
+                            const float* gradients) {
   const StepFactors factors = op.clock->factors;
-  const Range share = op.clock->skips ? Range{} : worker.share(op.size, vector_padding);
-  for (Index i = share.begin; i < share.end; i += lanes) {
-    Floats weight = load(op.parameters + i);
-    Floats first = load_or(op.first, i, 0);
-    Floats second = load_or(op.second, i, 0);
-    apply_update(op.rule, factors, load(op.gradients + i), weight, first, second);
-    store(op.parameters + i, weight);
-    if (op.first) store(op.first + i, first);
-    if (op.second) store(op.second + i, second);
+  float* const parameters = op.parameters;
+  float* const firsts = op.first;
+  float* const seconds = op.second;
+  for (Index i = run.begin; i < run.end; i += lanes) {
+    Floats weight = load(parameters + i);
+    Floats first = rule.keeps_first ? load(firsts + i) : 0.0f;
+    Floats second = rule.keeps_second ? load(seconds + i) : 0.0f;
+    apply_update(rule, factors, load(gradients + (i - run.begin)), weight, first, second);
+    store(parameters + i, weight);
+    if (rule.keeps_first) store(firsts + i, first);
+    if (rule.keeps_second) store(seconds + i, second);
   }
+}
+
+/// The two commonest rules get loops with no branches.
+HWY_FLATTEN void update_by_rule(const Update& op, Range run, const float* gradients) {
+  const auto with_constant = [&](UpdateKind kind, bool keeps_moments) {
+    UpdateRule rule = op.rule;
+    rule.kind = kind;
+    rule.keeps_first = rule.keeps_second = keeps_moments;
+    update_with(rule, op, run, gradients);
+  };
+  if (op.rule.kind == UpdateKind::adam) return with_constant(UpdateKind::adam, true);
+  if (op.rule.moments() == 0) return with_constant(UpdateKind::sgd, false);
+  update_with(op.rule, op, run, gradients);
+}
+
+void update(const Update& op, const Worker& worker) {
+  const Range share = op.clock->skips ? Range{} : worker.share(op.size, vector_padding);
+  update_by_rule(op, share, op.gradients + share.begin);
   worker.meet();
   if (worker.index() == 0) op.advance();
 }
@@ -52,6 +73,12 @@ namespace lamina::cpu {
 
 LAMINA_DISPATCH(InspectGradients, inspect_gradients)
 LAMINA_DISPATCH(Update, update)
+
+HWY_EXPORT(update_by_rule);
+
+void update_run(const Update& op, Range run, const float* gradients) {
+  HWY_DYNAMIC_DISPATCH(update_by_rule)(op, run, gradients);
+}
 
 }  // namespace lamina::cpu
 #endif

@@ -141,11 +141,17 @@ Fitness fitness_of(const Chain& chain, Index rows, Precision precision) {
     widest = std::max(widest, link.outputs);
   if (widest > most_width)
     return {fmt::format("a layer is {} wide, and the limit is {}", widest, most_width)};
-  // Past this, products that skip ReLU's zeros win.
-  constexpr Index most_weights = 40'000;
+  // Past the first limit, products that skip zeros win, and past the second those that pack.
+  const bool has_zeros = std::ranges::any_of(
+      std::span(chain.links, chain.depth),
+      [](const Link& link) { return link.activation.kind == ActivationKind::relu; });
+  const Index most_weights = has_zeros ? 64'000 : 400'000;
+  // With more, a pass over the whole gradient outweighs the rows' own work.
+  constexpr Index most_weights_per_row = 1000;
   // With fewer rows, too many lanes idle.
   constexpr Index fewest_rows = 12;
-  const bool gains = chain.products(false) <= most_weights && rows >= fewest_rows;
+  const bool gains = chain.products(false) <= std::min(most_weights, most_weights_per_row * rows) &&
+                     rows >= fewest_rows;
   return {{}, gains ? Fitness::Gain::always : Fitness::Gain::never};
 }
 

@@ -194,25 +194,13 @@ Bound<Dots> bind_dots(const Dots& op) {
   return {op, op.left.stride <= 2 * lanes ? dot_short : dot_all};
 }
 
-/// The sum of a vector's quads.
-template <class Tag>
-HWY_INLINE auto fold_to_quad(Tag /*vector*/, hn::Vec<Tag> x) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
-    return x;
-  } else {
-    const hn::Half<Tag> half;
-    return fold_to_quad(half, hn::Add(hn::LowerHalf(half, x), hn::UpperHalf(half, x)));
-  }
-}
-
 /// Lane i is the sum of the lanes of vector i.
 template <class Tag>
 HWY_INLINE hn::Vec<Tag> sums_of_vectors(Tag result, const float* vectors) {
   if constexpr (hn::MaxLanes(Tag()) == 4) {
     Floats v[4] = {load(vectors), load(vectors + lanes), load(vectors + 2 * lanes),
                    load(vectors + 3 * lanes)};
-    transpose_squares(v);
-    return fold_to_quad(tag, ((v[0] + v[1]) + (v[2] + v[3])).raw);
+    return sums_of_four(v);
   } else {
     const hn::Half<Tag> half;
     return hn::Combine(result, sums_of_vectors(half, vectors + hn::MaxLanes(half) * lanes),
