@@ -5,6 +5,8 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/norms.cpp"
 #include <hwy/foreach_target.h>
 
+#include <utility>
+
 #include "backend/cpu/reduce-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -14,9 +16,12 @@ namespace {
 /// The mean over a row of `term(col)`.
 template <class Term>
 HWY_INLINE float row_mean(Index cols, Term term) {
+  // Two sums take turns, since one would wait on its own additions.
   Floats sum = 0.0f;
-  for (Index col = 0; col < cols; col += lanes) sum = sum + within(cols, col, term(col));
-  return sum_of(sum) / static_cast<float>(cols);
+  Floats other = 0.0f;
+  for_vectors(cols,
+              [&](auto col) { sum = std::exchange(other, sum + within(cols, col, term(col))); });
+  return sum_of(sum + other) / static_cast<float>(cols);
 }
 
 HWY_FLATTEN void normalize_rows(const NormalizeRows op, const Worker& worker) {
@@ -26,13 +31,13 @@ HWY_FLATTEN void normalize_rows(const NormalizeRows op, const Worker& worker) {
     const Row x(op.x, row);
     const Row y(op.y, row);
     const float origin = x.first();
-    const float mean = origin + row_mean(cols, [&](Index col) { return x[col] - origin; });
+    const float mean = origin + row_mean(cols, [&](auto col) { return x[col] - origin; });
     const float variance =
-        row_mean(cols, [&](Index col) { return (x[col] - mean) * (x[col] - mean); });
+        row_mean(cols, [&](auto col) { return (x[col] - mean) * (x[col] - mean); });
     const Floats inverse = inverse_deviation(Floats(variance), op.eps);
-    for (Index col = 0; col < cols; col += lanes) {
+    for_vectors(cols, [&](auto col) {
       y.set(col, (x[col] - mean) * inverse * load(op.weight + col) + load(op.bias + col));
-    }
+    });
     op.found.mean[row] = mean;
     op.found.inverse[row] = hn::GetLane(inverse.raw);
   }
@@ -82,10 +87,10 @@ HWY_FLATTEN void normalize_columns(const NormalizeColumns op, const Worker& work
   for (Index row = rows.begin; row < rows.end; ++row) {
     const Row x(op.x, row);
     const Row y(op.y, row);
-    for (Index col = 0; col < op.x.cols; col += lanes) {
+    for_vectors(op.x.cols, [&](auto col) {
       const Floats standard = (x[col] - load(op.found.mean + col)) * load(op.found.inverse + col);
       y.set(col, standard * load(op.weight + col) + load(op.bias + col));
-    }
+    });
   }
 }
 
@@ -95,20 +100,22 @@ struct GradientRow {
   Index row;
   Row x = Row(op.x, row);
   Row dy = Row(op.dy, row);
+  Row dx = Row(op.dx, row);
+  Floats row_mean = op.axis == Axis::row ? op.found.mean[row] : 0;
+  Floats row_inverse = op.axis == Axis::row ? op.found.inverse[row] : 0;
 
   HWY_INLINE GradientRow(const NormGradient& of, Index index) : op(of), row(index) {}
 
-  [[nodiscard]] HWY_INLINE Floats found(const float* values, Index col) const {
-    return op.axis == Axis::row ? Floats(values[row]) : load(values + col);
+  [[nodiscard]] HWY_INLINE Floats inverse(Index col) const {
+    return op.axis == Axis::row ? row_inverse : load(op.found.inverse + col);
   }
-  [[nodiscard]] HWY_INLINE Floats standard(Index col) const {
-    return (x[col] - found(op.found.mean, col)) * found(op.found.inverse, col);
+  [[nodiscard]] HWY_INLINE Floats standard(auto col) const {
+    return (x[col] - (op.axis == Axis::row ? row_mean : load(op.found.mean + col))) * inverse(col);
   }
-  [[nodiscard]] HWY_INLINE Floats pull(Index col) const { return dy[col] * load(op.weight + col); }
-  HWY_INLINE void write(Index col, Floats mean_pull, Floats mean_product) const {
-    Row(op.dx, row)
-        .set(col, norm_input_gradient(pull(col), standard(col), mean_pull, mean_product,
-                                      found(op.found.inverse, col)));
+  [[nodiscard]] HWY_INLINE Floats pull(auto col) const { return dy[col] * load(op.weight + col); }
+  HWY_INLINE void write(auto col, Floats mean_pull, Floats mean_product) const {
+    dx.set(col,
+           norm_input_gradient(pull(col), standard(col), mean_pull, mean_product, inverse(col)));
   }
 };
 
@@ -118,15 +125,19 @@ HWY_FLATTEN void norm_gradient(const NormGradient op, const Worker& worker) {
   ColumnReduction<Sums<Floats, 2>> sums(worker, cols);
   for (Index index = rows.begin; index < rows.end; ++index) {
     const GradientRow row(op, index);
-    for (Index col = 0; col < cols; col += lanes) {
-      sums.add(col, {{row.dy[col] * row.standard(col), row.dy[col]}});
-    }
+    Floats pulls = 0.0f;
+    Floats products = 0.0f;
+    for_vectors(cols, [&](auto col) {
+      const Floats standard = row.standard(col);
+      pulls = pulls + within(cols, col, row.pull(col));
+      products = products + within(cols, col, row.pull(col) * standard);
+      sums.add(col, {{row.dy[col] * standard, row.dy[col]}});
+    });
     sums.end_row();
     if (op.axis != Axis::row || !op.dx) continue;
-    const float mean_pull = row_mean(cols, [&](Index col) { return row.pull(col); });
-    const float mean_product =
-        row_mean(cols, [&](Index col) { return row.pull(col) * row.standard(col); });
-    for (Index col = 0; col < cols; col += lanes) row.write(col, mean_pull, mean_product);
+    const float mean_pull = sum_of(pulls) / static_cast<float>(cols);
+    const float mean_product = sum_of(products) / static_cast<float>(cols);
+    for_vectors(cols, [&](auto col) { row.write(col, mean_pull, mean_product); });
   }
   sums.finish([&](Index col, const Sums<Floats, 2>& total) {
     store(op.weight_gradient + col, within(cols, col, total.part[0]));
