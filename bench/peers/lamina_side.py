@@ -4,11 +4,14 @@ import json
 import struct
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from .data import Array, DataFiles, initial_weights
 from .jobs import Job, Layer, Setup
 from .measurement import MOST_RUNS, Measurement, run_for_json, warm_runs
+
+FEW_EPOCHS = 20
 
 
 def write_safetensors(path: Path, tensors: dict[str, Array]) -> None:
@@ -25,14 +28,17 @@ def write_safetensors(path: Path, tensors: dict[str, Array]) -> None:
 def layer_words(layer: Layer) -> list[str]:
     activation = [name for name in layer.activations[:1] if name != "identity"]
     dropout = [f"dropout:{layer.dropout}"] if layer.dropout else []
-    return [str(layer.width), *activation, *dropout]
+    words = [str(layer.width), *[layer.norm] * bool(layer.norm), *activation, *dropout]
+    return words + [f"residual:{len(words)}"] * layer.residual
 
 
 def named_weights(job: Job) -> dict[str, Array]:
     tensors: dict[str, Array] = {}
     position = 0
-    for layer, (weight, bias) in zip(job.layers, initial_weights(job), strict=True):
+    for layer, (weight, bias, *norm) in zip(job.layers, initial_weights(job), strict=True):
         tensors |= {f"{position}.weight": weight, f"{position}.bias": bias}
+        roles = ("weight", "bias", "running_mean", "running_var")
+        tensors |= {f"{position + 1}.{role}": a for role, a in zip(roles, norm, strict=False)}
         position += len(layer_words(layer))
     return tensors
 
@@ -52,10 +58,11 @@ class Lamina:
     job: Job
     files: DataFiles
     deadline: float
+    path: str = "auto"
 
     def measure(self) -> Measurement:
         write_safetensors(self.weights_file, named_weights(self.job))
-        peak_flops = self.peak_flops()
+        peak_flops = self.peak_flops() if self.job.target else None
         measurement = self.measure_many() if len(self.job.models()) > 1 else self.measure_one()
         wants_gemms = self.job.target is not None and self.job.target.of == "GEMMs"
         gemm_seconds = self.gemm_seconds() if wants_gemms else None
@@ -69,7 +76,10 @@ class Lamina:
         for index, epoch in enumerate(self.train(len(seconds))["history"]):
             seconds[index // self.job.epochs] += epoch["seconds"]
         remark = f"{first['path']} on {first['device']}"
-        return Measurement(min(seconds[1:]), cold, [first["train"]["loss"]], remark)
+        # The resident path times whole stretches, whose ends may fall within a run of few epochs.
+        is_blurred = first["path"] == "resident" and self.job.epochs < FEW_EPOCHS
+        warm = fmean(seconds) if is_blurred else min(seconds[1:])
+        return Measurement(warm, cold, [first["train"]["loss"]], remark)
 
     def measure_many(self) -> Measurement:
         """Times whole calls, with their checks, uploads and histories."""
@@ -107,6 +117,7 @@ class Lamina:
             "--lr", model.lr, "--epochs", runs * model.epochs,
             "--batch-size", "all" if model.batch_size == model.rows else model.batch_size,
             "--validation", 0, "--scale", "none", "--seed", 0, "--init", self.weights_file,
+            "--path", self.path,
             *([] if model.shuffle else ["--no-shuffle"]),
         )  # fmt: skip
 
