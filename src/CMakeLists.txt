@@ -20,7 +20,7 @@ lamina_sources(lamina_core graph graph initialize layer_text setting_text)
 lamina_sources(lamina_core io atomic_file onnx safetensors)
 lamina_sources(lamina_core measure benchmark step_timer)
 lamina_sources(lamina_core model model model_file model_state onnx_export schema_json)
-lamina_sources(lamina_core plan chain_planner cost job layout planner stages)
+lamina_sources(lamina_core plan chain_planner cost job layout planner stages step_end)
 lamina_sources(lamina_core plot chart markup plot scale)
 lamina_sources(lamina_core ranks ranks)
 lamina_sources(lamina_core report answers confusion history html_report layers map predictions

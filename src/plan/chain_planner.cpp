@@ -6,6 +6,7 @@
 
 #include "plan/arena.h"
 #include "plan/stages.h"
+#include "plan/step_end.h"
 
 namespace lamina {
 namespace {

@@ -9,6 +9,7 @@
 #include "base/host_memory.h"
 #include "plan/chain_planner.h"
 #include "plan/cost.h"
+#include "plan/step_end.h"
 
 namespace lamina {
 namespace {
@@ -60,6 +61,8 @@ void PlannedEngine::set_scaling(const Scaling& features, const Scaling& targets)
 }
 
 void PlannedEngine::join(const Ranks& ranks, const Device& device) {
+  // The flat gradient's layout depends on it.
+  ranks.agree({{"floats in a vector", std::to_string(state_.target().lanes)}});
   programs_.clear();
   link_ = connect(ranks, device);
   ranks.together([&] { state_.join({link_.get(), ranks.own(), ranks.count()}); });
