@@ -15,7 +15,7 @@ find_package(nanobind 3.1 CONFIG REQUIRED)
 
 # A domain of its own keeps other extensions' types and settings apart from these.
 nanobind_add_module(lamina_python NB_DOMAIN lamina NB_SUPPRESS_WARNINGS NOMINSIZE PROTECT_STACK)
-lamina_sources(lamina_python core arrays interpreter model module predictor recipe results settings
+lamina_sources(lamina_python core arrays communicator interpreter model module predictor recipe results settings
                shared_model sweep tables trainer)
 lamina_compile_quickly(lamina_python)
 target_link_libraries(lamina_python PRIVATE lamina lamina_runtime)
@@ -39,11 +39,15 @@ if(SKBUILD)
   if(LAMINA_CUDA)
     # PyTorch brings NVIDIA's libraries as packages. Where they are installed, they come before the
     # toolkit's, so that a process holds one release of cuBLAS whichever is imported first.
-    set(folders cu${CUDAToolkit_VERSION_MAJOR} cublas cuda_runtime curand)
+    set(folders cu${CUDAToolkit_VERSION_MAJOR} cublas cuda_runtime curand nccl)
     list(TRANSFORM folders REPLACE ".+" "$ORIGIN/../nvidia/\\0/lib")
     get_target_property(toolkit lamina_cuda INSTALL_RPATH)
     set_property(TARGET lamina_cuda PROPERTY INSTALL_RPATH ${folders} ${toolkit})
     install(TARGETS lamina_cuda LIBRARY DESTINATION lamina COMPONENT python)
+    if(TARGET lamina_nccl)
+      set_property(TARGET lamina_nccl PROPERTY INSTALL_RPATH ${folders} ${toolkit})
+      install(TARGETS lamina_nccl LIBRARY DESTINATION lamina COMPONENT python)
+    endif()
   endif()
   return()
 endif()

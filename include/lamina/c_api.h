@@ -212,6 +212,18 @@ static inline lamina_optimizer lamina_rmsprop(double lr) {
 /// A model, a loss and an optimizer on a device. With its model, it is for one thread at a time.
 typedef struct lamina_trainer lamina_trainer;
 
+/// How several processes reach each other to train one model. The functions return 0 if they work.
+/// With MPI they are MPI_Allreduce in place, and MPI_Allgather.
+typedef struct lamina_communicator {
+  int32_t rank;
+  int32_t ranks;
+  /// Replaces each value by its sum over the ranks, with the same bits on all of them.
+  int (*sum)(float* values, int64_t count, void* context);
+  /// Fills `all` with each rank's `own`, in order.
+  int (*gather)(const void* own, int64_t bytes, void* all, void* context);
+  void* context;  ///< It must outlive the trainer.
+} lamina_communicator;
+
 typedef struct lamina_trainer_options {
   size_t size;
   const char* device;     ///< "auto", "cpu", "cuda", "cuda:N" or "reference".
@@ -226,8 +238,9 @@ typedef struct lamina_trainer_options {
   /// One for each output: of each class for "cross_entropy", and of the positives for "bce".
   const float* class_weights;
   int64_t class_weight_count;
-  float label_smoothing;  ///< For "cross_entropy".
-  float huber_delta;      ///< For "huber". 0: 1.
+  float label_smoothing;                    ///< For "cross_entropy".
+  float huber_delta;                        ///< For "huber". 0: 1.
+  const lamina_communicator* communicator;  ///< Null: this process trains alone.
 } lamina_trainer_options;
 
 /// `loss` is "mse", "l1", "huber", "bce" or "cross_entropy". The last two take logits. Or it is

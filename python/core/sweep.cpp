@@ -4,6 +4,7 @@
 
 #include "arrays.h"
 #include "bindings.h"
+#include "communicator.h"
 #include "lamina/sweep.h"
 #include "recipe.h"
 #include "results.h"
@@ -78,6 +79,7 @@ SweepResult run_sweep(const Samples& samples, const Grid& grid, nb::handle look_
   settings.read("folds", options.folds);
   settings.read("repeats", options.repeats);
   settings.read("refit", options.refit);
+  options.communicator = communicator_in(settings);
   if (const auto criterion = settings.find<std::string>("criterion"))
     options.criterion = parse_criterion(*criterion);
   const nb::object on_progress = settings["on_progress"];

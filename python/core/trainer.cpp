@@ -3,6 +3,7 @@
 
 #include "arrays.h"
 #include "bindings.h"
+#include "communicator.h"
 #include "results.h"
 #include "settings.h"
 #include "shared_model.h"
@@ -39,6 +40,7 @@ class SharedTrainer {
     TrainerOptions options = {where.device, where.precision, where.path, where.seed};
     settings.read("clip_norm", options.clip_norm);
     settings.read("frozen", options.frozen);
+    options.communicator = communicator_in(settings);
     trainer_ = shared_->use([&](Model& model, Interpreter&) {
       return loss ? std::make_unique<Trainer>(model, *loss, *optimizer, options)
                   : std::make_unique<Trainer>(model, *optimizer, options);

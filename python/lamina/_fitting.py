@@ -9,6 +9,7 @@ from . import _core
 from ._arrays import Values
 from ._errors import ArgumentError
 from ._model import Model
+from ._ranks import Communicator, ranks_of
 from ._results import Evaluation, Placement
 from ._samples import samples_of
 from ._settings import Recipe, RecipeOnHardware, Task, refuse_unknown
@@ -86,6 +87,7 @@ def sweep(
     criterion: Literal["loss", "mse", "log_loss", "accuracy"] | None = None,
     refit: bool = True,
     on_progress: Callable[[int, int], object] | None = None,
+    communicator: Communicator | None = None,
     task: Task | None = None,
     scale: bool = True,
     stopping_share: float = 0.1,
@@ -95,7 +97,8 @@ def sweep(
     """Ranks every combination in `grid` by cross-validation, and trains the best on all rows.
 
     The grid lists values for any settings of the recipe. In layers, `{a|b}` stands for each
-    alternative in turn. `on_progress` hears how many models are done, and of how many.
+    alternative in turn. `on_progress` hears how many models are done, and of how many. With
+    an mpi4py `communicator`, its ranks share out the models, and rank 0 alone gets `model`.
     """
     refuse_unknown(settings, RecipeOnHardware)
     if twice := grid.keys() & settings.keys():
@@ -113,6 +116,7 @@ def sweep(
         "criterion": criterion,
         "refit": refit,
         "on_progress": on_progress,
+        "communicator": ranks_of(communicator),
         "stopping_share": stopping_share,
         "seed": seed,
     }

@@ -18,6 +18,7 @@ from ._arrays import (
     rows_in_place,
 )
 from ._model import FilePath, Model
+from ._ranks import Communicator, ranks_of
 from ._results import Epoch, History, Metrics, Placement
 from ._settings import (
     BatchSize,
@@ -51,15 +52,24 @@ class Trainer:
         seed: int = 0,
         clip_norm: float | None = None,
         frozen: Sequence[int] = (),
+        communicator: Communicator | None = None,
         **hardware: Unpack[Hardware],
     ) -> None:
         """With no loss, it trains by `forward`, `backward` and `update` alone.
 
         `seed` fixes the shuffles and dropout. `frozen` lists positions of layers to leave alone.
+        With an mpi4py `communicator`, its ranks share each batch, and must all make the same calls.
         """
         refuse_unknown(hardware, Hardware)
-        options = {"loss": loss, "optimizer": optimizer, "seed": seed, "clip_norm": clip_norm}
-        self._core = _core.Trainer(model._core, {**options, "frozen": frozen, **hardware})
+        options = {
+            "loss": loss,
+            "optimizer": optimizer,
+            "seed": seed,
+            "clip_norm": clip_norm,
+            "frozen": frozen,
+            "communicator": ranks_of(communicator),
+        }
+        self._core = _core.Trainer(model._core, {**options, **hardware})
         self._model = model
         self._stream = hardware.get("stream") or 0
         self._classifies = isinstance(loss, BCEWithLogits | CrossEntropy)

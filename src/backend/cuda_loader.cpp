@@ -63,4 +63,6 @@ const NcclBackend& nccl_backend() {
   return backend;
 }
 
+bool nccl_is_present() { return open_library("liblamina_nccl.so") != nullptr; }
+
 }  // namespace lamina

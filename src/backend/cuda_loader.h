@@ -40,5 +40,6 @@ bool cuda_may_be_present();
 /// one that had used it.
 const CudaBackend& cuda_backend();
 const NcclBackend& nccl_backend();
+bool nccl_is_present();
 
 }  // namespace lamina

@@ -5,6 +5,7 @@
 
 #include "base/names.h"
 #include "c_api/boundary.h"
+#include "c_api/communicator.h"
 #include "c_api/results.h"
 
 namespace lamina::c_api {
@@ -39,7 +40,7 @@ Optimizer take_optimizer(lamina_optimizer& o) {
 }
 
 lamina_trainer_options current_trainer_options(const lamina_trainer_options* pointer) {
-  return current(pointer, 104, "lamina_trainer_options");
+  return current(pointer, 112, "lamina_trainer_options");
 }
 
 }  // namespace
@@ -85,6 +86,8 @@ TrainerOptions trainer_options_of(const lamina_trainer_options* pointer) {
   result.seed = options.seed;
   result.clip_norm = options.clip_norm;
   result.frozen.assign_range(list(options.frozen, options.frozen_count, "frozen layers"));
+  if (options.communicator)
+    result.communicator = std::make_shared<CallersCommunicator>(*options.communicator);
   return result;
 }
 

@@ -16,6 +16,7 @@ namespace lamina::cli {
 struct Ending {
   int status = 0;
   std::string complaint = {};
+  bool is_early = status != 0;  ///< Whether other ranks could be left waiting for this one.
 };
 
 /// Before a command that ranks can share. It may replace this process.
@@ -40,7 +41,9 @@ inline bool was_launched_with_others() {
     const char* const count = std::getenv(variable);
     return count != nullptr && std::string_view(count) != "1";
   };
-  return is_several("OMPI_COMM_WORLD_SIZE") || is_several("PMI_SIZE");
+  // Slurm sets PMI_SIZE too, even for tasks that have nothing to do with each other.
+  return is_several("OMPI_COMM_WORLD_SIZE") ||
+         (is_several("PMI_SIZE") && std::getenv("MPI_LOCALNRANKS") != nullptr);
 }
 
 }  // namespace lamina::cli

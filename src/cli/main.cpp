@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include <new>
 #include <string_view>
@@ -30,7 +31,7 @@ Ending run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
-    return {leads() ? app.exit(request) : 0};
+    return {.status = leads() ? app.exit(request) : 0, .is_early = true};
   } catch (const CLI::ParseError& error) {
     return {misused, error.what() + std::string("; see --help")};
   }
@@ -48,7 +49,8 @@ Ending ending_of(int argc, char** argv) {
   try {
     return run(argc, argv);
   } catch (const Interrupted& error) {
-    return {signalled + interrupt(), error.what()};
+    // Another rank may have had the signal.
+    return {signalled + (interrupt() != 0 ? interrupt() : SIGTERM), error.what()};
   } catch (const std::bad_alloc&) {
     return {went_wrong, "out of host memory"};
   } catch (const std::exception& error) {

@@ -101,6 +101,8 @@ TrainingData::TrainingData(DataOptions options, DataNeeds needs, bool keeps_tabl
   if (source.labels.empty() && source.targets.empty())
     refuse("name the column to predict with --target, or a file of targets with --labels");
   if (std::ranges::count(options_.paths(), "-") > 1) refuse("only one file can be standard input");
+  if (communicator() && std::ranges::contains(options_.paths(), "-"))
+    refuse("every rank reads the data, so it cannot be standard input");
   if (!needs_.init.empty() && options_.scale.empty()) before_ = model_in(needs_.init);
   if (inherits_schema()) {
     check_against(*before_->schema(), options_);

@@ -57,6 +57,7 @@ std::vector<Ranks::Word> Ranks::confer(Word own, const std::exception_ptr& failu
   own.occasion = std::hash<std::string_view>()(file.substr(file.rfind('/') + 1)) + where.line();
   own.has_failed = failure != nullptr;
   if (failure) own.kind = as_error(failure).kind();
+  if (failure && own.kind == ErrorKind::device && *gpus_exchange_) std::rethrow_exception(failure);
   const std::vector<Word> words = gather(own);
 
   if (const auto failed = std::ranges::find(words, true, &Word::has_failed);

@@ -30,13 +30,21 @@ class Ranks {
 
   Ranks() = default;
   explicit Ranks(std::shared_ptr<Communicator> communicator)
-      : communicator_(std::move(communicator)) {}
+      : communicator_(std::move(communicator)),
+        gpus_exchange_(communicator_ ? std::make_shared<bool>() : nullptr) {}
 
   explicit operator bool() const { return communicator_ != nullptr; }
   [[nodiscard]] int own() const { return communicator_ ? communicator_->rank() : 0; }
   [[nodiscard]] int count() const { return communicator_ ? communicator_->size() : 1; }
   [[nodiscard]] bool leads() const { return own() == 0; }
   [[nodiscard]] Communicator& communicator() const { return *communicator_; }
+
+  /// While GPUs exchange data, the others may be waiting on theirs for one that has failed, and
+  /// would never hear of it. So a device's failure is then thrown at once, for the caller to end
+  /// the job. It holds for all copies of this.
+  void note_exchanging_gpus(bool are_exchanging) const {
+    if (communicator_) *gpus_exchange_ = are_exchanging;
+  }
 
   /// Runs `work` on every rank. If it throws on any, this throws on all. Otherwise it gives all of
   /// them the results, merged in the order of the ranks.
@@ -104,6 +112,7 @@ class Ranks {
                                          Where where) const;
 
   std::shared_ptr<Communicator> communicator_;
+  std::shared_ptr<bool> gpus_exchange_;
 };
 
 }  // namespace lamina

@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "lamina/predictor.h"
 #include "sweep/pooling.h"
+#include "sweep/pulse.h"
 #include "sweep/ranking.h"
 #include "sweep/scheduler.h"
 #include "train/candidate_fit.h"
@@ -132,6 +133,8 @@ void CrossValidation::note_settings(const Entrant& entrant, const Fit& fit) {
   Settings settings = settings_of(fit);
   settings["variants"] = to_string(entrant.evaluation.variant);
   settings["seed"] = fmt::format("{} and {}", options_.conditions.seed, entrant.conditions.seed);
+  settings["device"] = to_string(Device{entrant.conditions.device.kind});
+  settings["path"] = name(entrant.conditions.path);
   settings["share to stop by"] = fmt::to_string(entrant.stopping_share);
   settings["epochs"] = fmt::to_string(fit.course().epochs);
   settings["patience"] = fmt::to_string(fit.course().patience);
@@ -197,7 +200,8 @@ Criterion CrossValidation::settle_criterion() const {
   return asked;
 }
 
-void CrossValidation::train(const Seat& seat, Study& study) {
+void CrossValidation::train(const Seat& seat, const std::function<bool()>& should_stop,
+                            Study& study) {
   // The whole of a heat decides its device, so that no result depends on the waves.
   std::vector<Placement> placements;
   placements.reserve(heats_.size());
@@ -206,9 +210,27 @@ void CrossValidation::train(const Seat& seat, Study& study) {
   study.placement = placements.front();
 
   const Index models = study.folds * study.repeats * std::ssize(entrants_);
-  Scheduler scheduler(design_, options_, folds_, models, seat, study);
+  Scheduler scheduler(design_, options_, folds_, models, seat, should_stop, study);
   for (const auto& [heat, placement] : std::views::zip(heats_, placements))
     scheduler.train(heat.entrants, placement);
+}
+
+void CrossValidation::train_own_share(Study& study) {
+  if (!ranks_) return train({}, options_.should_stop, study);
+  const Seat seat = take_seat(ranks_);
+  Pulse pulse(ranks_);
+  std::exception_ptr failure;
+  try {
+    train(
+        seat, [&] { return pulse.should_stop(options_.should_stop && options_.should_stop()); },
+        study);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  pulse.finish(failure != nullptr);
+  ranks_.together([&] {
+    if (failure) std::rethrow_exception(failure);
+  });
 }
 
 std::vector<Evaluation> CrossValidation::run(Study& study) {
@@ -222,8 +244,7 @@ std::vector<Evaluation> CrossValidation::run(Study& study) {
   // Ranks that were stopped while they entered variants may have entered different numbers.
   const bool is_shared = ranks_ && !is_stopped;
   if (is_shared) ranks_.agree(settings);
-  const Seat seat = take_seat(ranks_);
-  ranks_.together([&] { train(seat, study); });
+  train_own_share(study);
 
   const Index fits_each = study.folds * study.repeats;
   if (is_shared) {

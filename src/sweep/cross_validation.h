@@ -54,7 +54,8 @@ class CrossValidation {
   [[nodiscard]] Criterion settle_criterion() const;
   void note_settings(const Entrant& entrant, const Fit& fit);
   [[nodiscard]] Settings shared_settings() const;
-  void train(const Seat& seat, Study& study);
+  void train(const Seat& seat, const std::function<bool()>& should_stop, Study& study);
+  void train_own_share(Study& study);
   /// With `epochs`, it runs for that many, and sets no rows aside to stop by.
   [[nodiscard]] Winner fit_all_rows(const Entrant& entrant, std::optional<Index> epochs) const;
 

@@ -86,10 +86,9 @@ void Scheduler::run_wave() {
   Device device = conditions_.device;
   device.kind = placement_.device.kind;
   wave_.run({device, conditions_.precision, conditions_.path, [this](Index done) { tell(done); },
-             options_.should_stop},
+             should_stop_},
             seat_, study_);
-  if (study_.models < models_ && options_.should_stop && options_.should_stop())
-    study_.stopped = true;
+  if (study_.models < models_ && should_stop_ && should_stop_()) study_.stopped = true;
 }
 
 void Scheduler::tell(Index done_in_wave) const {

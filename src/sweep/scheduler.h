@@ -16,12 +16,13 @@ namespace lamina {
 class Scheduler {
  public:
   Scheduler(const Design& design, const SweepOptions& options, const Folds& folds, Index models,
-            const Seat& seat, Study& study)
+            const Seat& seat, std::function<bool()> should_stop, Study& study)
       : design_(design),
         options_(options),
         folds_(folds),
         models_(models),
         seat_(seat),
+        should_stop_(std::move(should_stop)),
         study_(study) {}
 
   /// Every fit of some entrants that have the same hardware, unless the study is stopped.
@@ -43,6 +44,7 @@ class Scheduler {
   const Folds& folds_;
   Index models_;
   Seat seat_;
+  std::function<bool()> should_stop_;
   Study& study_;
   Index allowance_ = options_.memory / 2;
 

@@ -37,6 +37,7 @@ void agree_on_fit(const Fit& fit, Settings settings, const Course& course) {
 // A checksum of every batch would cost each rank more than its share of the step. Two rows are
 // enough to catch the likely mistake, which is to pass only the rank's own rows.
 void agree_on_step(Session& session, const DataView& batch, double rate) {
+  session.settle_device();
   agree_on_model(session);
   session.ranks().agree({{"rows in the batch", fmt::to_string(batch.rows())},
                          {"first row", checksum_of(batch.slice(0, 1))},

@@ -1,10 +1,10 @@
 #include "train/fit_all.h"
 
 #include <algorithm>
+#include <future>
 #include <ranges>
 #include <set>
 
-#include "backend/cuda_loader.h"
 #include "base/fail.h"
 #include "train/data_checks.h"
 #include "train/residents.h"
@@ -96,16 +96,24 @@ void train_listed(FitAllCall& call, std::span<const std::size_t> listed, OpenExe
   train_side_by_side(call, solos, opened.placement.device, std::ssize(admitted));
 }
 
-/// Only those like the first, so that no model's bits depend on which one it gets.
-std::vector<int> gpus_to_use(const Device& asked, const Seat& seat, const Placement& first,
-                             std::size_t models) {
-  if (first.device.kind != Device::Kind::cuda) return {};
-  std::vector<int> gpus = gpus_for(asked, seat);
-  if (gpus.size() == 1) return gpus;
-  const std::vector<DeviceInfo> all = cuda_backend().devices();
-  std::erase_if(gpus, [&](int gpu) { return all[gpu].hardware != first.hardware; });
-  gpus.resize(std::min(gpus.size(), models));
-  return gpus;
+/// Adds the other GPUs that can be opened and are like the first, so that no model's bits depend on
+/// which one it gets.
+void open_more_gpus(std::vector<OpenExecutor>& opened, const Device& asked, const Seat& seat,
+                    std::size_t models) {
+  const Placement first = opened.front().placement;
+  if (first.device.kind != Device::Kind::cuda) return;
+  const auto open = [&](int gpu) { return open_executor(Device::cuda(gpu), first.precision, {}); };
+  std::vector<std::future<OpenExecutor>> others;
+  for (const int gpu : gpus_for(asked, seat) | std::views::take(models) | std::views::drop(1))
+    others.push_back(std::async(std::launch::async, open, gpu));
+  for (std::future<OpenExecutor>& other : others) {
+    try {
+      OpenExecutor gpu = other.get();
+      gpu.placement.reason = first.reason;
+      if (gpu.placement.hardware == first.hardware) opened.push_back(std::move(gpu));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): someone else may have filled it.
+    }
+  }
 }
 
 }  // namespace
@@ -118,23 +126,20 @@ std::vector<FitResult> fit_all_at(const Seat& seat, std::span<Candidate> candida
   std::vector<double> costs;
   Demand demand = check_all(call, all, costs);
   demand.seat = seat;
-  OpenExecutor opened =
-      options.device.kind == Device::Kind::reference
-          ? OpenExecutor{nullptr, place_on_reference(options.precision, options.path)}
-          : open_executor(options.device, options.precision, demand);
+  std::vector<OpenExecutor> opened;
+  opened.push_back(options.device.kind == Device::Kind::reference
+                       ? OpenExecutor{nullptr, place_on_reference(options.precision, options.path)}
+                       : open_executor(options.device, options.precision, demand));
+  open_more_gpus(opened, options.device, seat, all.size());
 
-  const std::vector<int> gpus = gpus_to_use(options.device, seat, opened.placement, all.size());
-  if (gpus.size() <= 1) {
-    train_listed(call, all, std::move(opened));
-    return results;
+  const auto train = [&](FitAllCall& own, std::span<const std::size_t> listed, std::size_t device) {
+    train_listed(own, listed, std::move(opened[device]));
+  };
+  if (opened.size() == 1) {
+    train(call, all, 0);
+  } else {
+    train_on_gpus(call, costs, opened.size(), train);
   }
-  opened.executor.reset();
-  train_on_gpus(call, costs, gpus,
-                [&](FitAllCall& own, std::span<const std::size_t> listed, int gpu) {
-                  OpenExecutor there = open_executor(Device::cuda(gpu), options.precision, demand);
-                  there.placement.reason = opened.placement.reason;
-                  train_listed(own, listed, std::move(there));
-                });
   return results;
 }
 

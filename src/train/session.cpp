@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "backend/cuda_loader.h"
 #include "backend/planned/routes.h"
 #include "base/fail.h"
 #include "base/stopwatch.h"
@@ -73,6 +74,23 @@ Engine& Session::engine(Demand demand, MatrixView result) {
   return opened;
 }
 
+void Session::settle_device() {
+  if (!ranks_ || has_joined_) return;
+  const bool chose_gpu =
+      device_.kind == Device::Kind::automatic && placement_->device.kind == Device::Kind::cuda;
+  const bool any_lacks = ranks_.any([&] {
+    return placement_->device.kind != Device::Kind::cuda || (chose_gpu && !nccl_is_present());
+  });
+  ranks_.together([&] {
+    if (!chose_gpu || !any_lacks) return;
+    model_->weights();
+    abandon();
+    device_ = Device::cpu(device_.threads);
+    engine();
+    placement_->reason = "not every rank has both a GPU and NCCL";
+  });
+}
+
 bool Session::is_out_of_step() {
   engine();
   return has_new_weights_;
@@ -82,6 +100,7 @@ void Session::join() {
   Engine& own = engine();
   if (!has_joined_) own.join(ranks_, placement_->device);
   has_joined_ = true;
+  ranks_.note_exchanging_gpus(placement_->device.kind == Device::Kind::cuda);
   has_new_weights_ = false;
 }
 
@@ -104,6 +123,7 @@ void Session::abandon() {
   if (is_current()) model_->defer_to(nullptr);
   engine_.reset();
   has_joined_ = false;
+  ranks_.note_exchanging_gpus(false);
   revision_.reset();
   feature_scaling_ = {};
   target_scaling_ = {};

@@ -35,6 +35,9 @@ class Session {
   /// The same for a call that also writes `result`, which may be empty.
   Engine& engine(Demand demand, MatrixView result);
 
+  /// Moves an open engine from a GPU that was not named to the CPU, unless all ranks can use
+  /// theirs.
+  void settle_device();
   /// Whether the open engine has taken weights from the model since the last `join`.
   [[nodiscard]] bool is_out_of_step();
   /// Has the open engine train with the other ranks, which must have agreed on the model.

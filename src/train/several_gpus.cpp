@@ -9,10 +9,10 @@
 
 namespace lamina {
 
-void train_on_gpus(FitAllCall& call, std::span<const double> costs, std::span<const int> gpus,
+void train_on_gpus(FitAllCall& call, std::span<const double> costs, std::size_t gpus,
                    const TrainOnGpu& train) {
-  std::vector<std::vector<std::size_t>> hands(gpus.size());
-  Dealer dealer(gpus.size());
+  std::vector<std::vector<std::size_t>> hands(gpus);
+  Dealer dealer(gpus);
   for (std::size_t i = 0; i < costs.size(); ++i) hands[dealer.deal(costs[i])].push_back(i);
 
   std::atomic<Index> done = 0;
@@ -25,7 +25,7 @@ void train_on_gpus(FitAllCall& call, std::span<const double> costs, std::span<co
     options.should_stop = [&] { return is_called_off.load(); };
     FitAllCall own = {call.candidates, call.data, options, call.results};
     try {
-      train(own, hands[hand], gpus[hand]);
+      train(own, hands[hand], hand);
     } catch (...) {
       is_called_off = true;
       throw;

@@ -8,12 +8,13 @@
 
 namespace lamina {
 
-/// Trains the listed candidates of a call on one GPU.
-using TrainOnGpu = std::function<void(FitAllCall&, std::span<const std::size_t> listed, int gpu)>;
+/// Trains the listed candidates of a call on one of the GPUs, counted from 0.
+using TrainOnGpu =
+    std::function<void(FitAllCall&, std::span<const std::size_t> listed, std::size_t gpu)>;
 
 /// Deals the candidates out by their costs, and drives each GPU from a thread of its own. The
 /// call's callbacks stay on the caller's thread.
-void train_on_gpus(FitAllCall& call, std::span<const double> costs, std::span<const int> gpus,
+void train_on_gpus(FitAllCall& call, std::span<const double> costs, std::size_t gpus,
                    const TrainOnGpu& train);
 
 }  // namespace lamina

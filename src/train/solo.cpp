@@ -233,6 +233,7 @@ void run_solo(Fit& fit) {
     // An engine that has no checkpoints says so before it trains.
     if (fit.options().checkpoints) static_cast<void>(session.engine().optimizer_state());
   });
+  session.settle_device();
   fit.begin(opening + session.take_startup_seconds());
   try {
     Solo(fit).run();

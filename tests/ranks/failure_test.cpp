@@ -105,6 +105,19 @@ TEST_F(OneRank, MakesAnotherCall) {
       FailsWith(ErrorKind::invalid_argument, "other work"));
 }
 
+TEST_F(OneRank, StopsASweepThatWouldNotEnd) {
+  bool has_begun = false;
+  const Dataset rows = saddle(40);
+  const SweepResult result = sweep(Samples(rows), {{"layers", "4,out"}},
+                                   by_layers(MSE{}, {.epochs = 1'000'000'000, .batch_size = 1}),
+                                   {.conditions = {Device::cpu()},
+                                    .on_progress = [&](const SweepProgress&) { has_begun = true; },
+                                    .should_stop = [&] { return has_begun && is_last_rank(); },
+                                    .communicator = world()});
+  EXPECT_TRUE(result.stopped);
+  EXPECT_EQ(result.models, 0);
+}
+
 TEST_F(OneRank, SweepsOtherSamplesOrVariants) {
   const auto run = [&](unsigned data_seed, const char* layers) {
     const Dataset rows = saddle(40, data_seed);

@@ -68,6 +68,18 @@ TEST_F(Mpirun, EndsWhenOneRankHasOtherOptionsOrData) {
   expect_refusal(run(3, train + "--epochs 0"), "--epochs");
 }
 
+TEST_F(Mpirun, EndsWhenOneCudaDeviceFails) {
+  if (std::getenv("GPUSIM") == nullptr) GTEST_SKIP() << "only a simulator's GPU fails when told to";
+  const std::string script =
+      "export GPUSIM_DEVICES=2; [ $OMPI_COMM_WORLD_RANK = 1 ] && export GPUSIM_FAIL_LAUNCH=25";
+  const Finished job = run(2,
+                           "train x.npy --labels y.npy --device cuda --layers 8,relu,out "
+                           "--optimizer sgd --batch-size 32",
+                           script);
+  EXPECT_EQ(job.status, 1);
+  EXPECT_THAT(job.err, HasSubstr("lamina: rank 1: "));
+}
+
 TEST_F(Mpirun, EndsWhenARankIsKilledAndResumesOnOtherRanks) {
   const std::string options = train + "--patience 0 --checkpoint c --resume ";
   const Finished killed = run(2, options + "--epochs 100000000 --checkpoint-seconds 1000",

@@ -3,9 +3,13 @@
 
 #include <nccl.h>
 
+#include <atomic>
 #include <bit>
+#include <condition_variable>
+#include <mutex>
 #include <string>
 #include <string_view>
+#include <thread>
 
 #include "backend/cuda/runtime.h"
 #include "backend/cuda_loader.h"
@@ -23,29 +27,55 @@ void check_nccl(ncclResult_t status, const std::string& action) {
 
 class NcclInterconnect final : public Interconnect {
  public:
-  NcclInterconnect(const ncclUniqueId& id, int rank, int ranks)
-      : gpus_(make<Handle>([&](ncclComm_t* handle) {
-          check_nccl(ncclCommInitRank(handle, ranks, id, rank),
-                     "connect the ranks, which need a GPU each");
-        })) {}
+  NcclInterconnect(const ncclUniqueId& id, int rank, int ranks) {
+    check_nccl(ncclCommInitRank(&gpus_, ranks, id, rank),
+               "connect the ranks, which need a GPU each");
+    watchdog_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+  }
+  NcclInterconnect(const NcclInterconnect&) = delete;
+  NcclInterconnect& operator=(const NcclInterconnect&) = delete;
+
+  ~NcclInterconnect() override {
+    watchdog_ = {};
+    const OnDevice on(device_, std::nothrow);
+    if (!on || failure_ != ncclSuccess) return;
+    // An orderly end waits for the other ranks, which may be waiting for a GPU that has failed.
+    const bool gpu_works = cudaFree(nullptr) == cudaSuccess;
+    (gpu_works ? ncclCommDestroy : ncclCommAbort)(gpus_);
+    cudaGetLastError();
+  }
 
   void carry(const Exchange& op, void* stream) override {
+    const std::scoped_lock lock(mutex_);
+    check();
     auto* const on = static_cast<cudaStream_t>(stream);
     check_nccl(op.kind == Exchange::Kind::sum
-                   ? ncclAllReduce(op.from, op.to, op.count, ncclFloat, ncclSum, gpus_.get(), on)
-                   : ncclAllGather(op.from, op.to, op.count, ncclFloat, gpus_.get(), on),
+                   ? ncclAllReduce(op.from, op.to, op.count, ncclFloat, ncclSum, gpus_, on)
+                   : ncclAllGather(op.from, op.to, op.count, ncclFloat, gpus_, on),
                "queue an exchange");
   }
 
-  void check() const override {
-    ncclResult_t status = ncclSuccess;
-    check_nccl(ncclCommGetAsyncError(gpus_.get(), &status), "report on its work");
-    check_nccl(status, "reach another rank");
-  }
+  void check() const override { check_nccl(failure_, "reach another rank"); }
 
  private:
-  using Handle = Owned<ncclComm_t, ncclCommDestroy>;
-  Handle gpus_;
+  /// Once the network has failed, NCCL's kernels, and whoever waits for them, end only by an abort.
+  void watch(const std::stop_token& stop) {
+    constexpr std::chrono::milliseconds pause(100);
+    std::condition_variable_any until_stopped;
+    std::unique_lock lock(mutex_);
+    for (ncclResult_t status = ncclSuccess; status == ncclSuccess; failure_ = status) {
+      if (until_stopped.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); })) return;
+      ncclCommGetAsyncError(gpus_, &status);
+    }
+    lock.unlock();
+    if (const OnDevice on(device_, std::nothrow); on) ncclCommAbort(gpus_);
+  }
+
+  int device_ = current_device();
+  ncclComm_t gpus_ = nullptr;
+  std::mutex mutex_;  // A communicator is for one thread at a time.
+  std::atomic<ncclResult_t> failure_ = ncclSuccess;
+  std::jthread watchdog_;
 };
 
 NcclBackend::Invitation invite() {

@@ -229,6 +229,12 @@ void PlannedEngine::train(const DataView& data, const Pass& pass, const Tick& ti
   }
 }
 
+Totals PlannedEngine::take_totals() {
+  const Totals totals = state_.take(state_.addresses().training_totals);
+  if (link_) link_->check();
+  return totals;
+}
+
 Index PlannedEngine::inference_rows() const {
   const Index bytes = std::min(executor_->capabilities().inference_bytes,
                                std::max(arena_.bytes, executor_->free_bytes() / 4) / 4);

@@ -32,7 +32,7 @@ class PlannedEngine final : public Engine {
   std::unique_ptr<Run> start(const Itinerary& itinerary) override;
   void set_rate(const RatePlan& plan, Index step) override { state_.set_rate(plan, step); }
   void train(const DataView& data, const Pass& pass, const Tick& tick) override;
-  Totals take_totals() override { return state_.take(state_.addresses().training_totals); }
+  Totals take_totals() override;
   Totals score(const DataView& data) override;
   void predict(MatrixView features, Task task, MatrixSpan result) override;
   void forward(MatrixView features, Index draw, MatrixSpan outputs) override;

@@ -42,9 +42,11 @@ std::vector<LastWords> meet_or_abort(const Ending& own) {
                  &request);
   const Clock::time_point deadline = Clock::now() + patience;
   for (int have_met = 0; MPI_Test(&request, &have_met, MPI_STATUS_IGNORE), have_met == 0;) {
-    if (own.status != 0 && Clock::now() > deadline) {
-      fmt::print(stderr, "lamina: {}\n", naming(world.ranks->rank(), own.complaint));
-      MPI_Abort(MPI_COMM_WORLD, own.status);
+    if (own.is_early && Clock::now() > deadline) {
+      const std::string cause =
+          own.status != 0 ? own.complaint : "it ended before the others began";
+      fmt::print(stderr, "lamina: {}\n", naming(world.ranks->rank(), cause));
+      MPI_Abort(MPI_COMM_WORLD, std::max(own.status, 1));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
