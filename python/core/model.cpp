@@ -24,6 +24,13 @@ auto in_turn(Result (*work)(Model&, Arguments...)) {
   };
 }
 
+template <class Result, class... Arguments>
+auto in_turn(Result (*work)(const Model&, Arguments...)) {
+  return [work](SharedModel& shared, Arguments... arguments) {
+    return shared.read([&](const Model& model) { return work(model, arguments...); });
+  };
+}
+
 std::unique_ptr<SharedModel> new_model(nb::dict given) {
   const Settings settings(std::move(given));
   const Index inputs = settings.find<Index>("inputs").value_or(0);
@@ -86,19 +93,20 @@ void bind_model(nb::module_& module) {
       .def("layers", [](const SharedModel& shared) { return to_string(shared.network().layers()); })
       .def("parameter_count",
            [](const SharedModel& shared) { return shared.network().parameter_count(); })
+      .def("revision", &SharedModel::revision)
       .def("tensors",
-           [](SharedModel& shared) {
-             return to_numpy(shared.use([](Model& model, auto&) { return model.tensors(); }));
-           })
-      .def("copy", in_turn(+[](Model& model) { return std::make_unique<SharedModel>(model); }))
-      .def("loss", in_turn(+[](Model& model) {
+           [](SharedModel& shared) { return to_numpy(shared.read(std::mem_fn(&Model::tensors))); })
+      .def("copy",
+           in_turn(+[](const Model& model) { return std::make_unique<SharedModel>(model); }))
+      .def("loss", in_turn(+[](const Model& model) {
              return model.loss() ? std::optional(name(*model.loss())) : std::nullopt;
            }))
-      .def("schema", in_turn(+[](Model& model) {
+      .def("schema", in_turn(+[](const Model& model) {
              return model.schema() != nullptr ? std::optional(*model.schema()) : std::nullopt;
            }))
-      .def("feature_means", in_turn(+[](Model& model) { return model.feature_scaling().mean; }))
-      .def("notes", in_turn(+[](Model& model) { return Notes(model.notes()); }))
+      .def("feature_means",
+           in_turn(+[](const Model& model) { return model.feature_scaling().mean; }))
+      .def("notes", in_turn(+[](const Model& model) { return Notes(model.notes()); }))
       .def("set_note", in_turn(+[](Model& model, const std::string& key, const std::string& text) {
              model.notes()[key] = text;
            }))
@@ -108,11 +116,11 @@ void bind_model(nb::module_& module) {
                                                const std::optional<Table>& targets) {
              in_turn(standardize_tables)(shared, features, targets);
            }))
-      .def("save", in_turn(+[](Model& model, const fs::path& path) { model.save(path); }))
+      .def("save", in_turn(+[](const Model& model, const fs::path& path) { model.save(path); }))
       .def("load_tensors",
            in_turn(+[](Model& model, const fs::path& path) { model.load_tensors(path); }))
       .def("export_onnx",
-           in_turn(+[](Model& model, const fs::path& path) { model.export_onnx(path); }));
+           in_turn(+[](const Model& model, const fs::path& path) { model.export_onnx(path); }));
 }
 
 }  // namespace lamina::python

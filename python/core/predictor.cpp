@@ -39,7 +39,7 @@ class BlockPredictor {
   static Predictor open(SharedModel& shared, const Settings& settings) {
     const Conditions where = settings.conditions();
     const PredictorOptions options = {where.device, where.precision, where.path, settings.loss()};
-    return shared.use([&](Model& model, Interpreter&) { return Predictor(model, options); });
+    return shared.read([&](const Model& model) { return Predictor(model, options); });
   }
 
   /// About a second's work for a CPU thread, which is also enough to repay starting a GPU.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -19,10 +21,22 @@ class SharedModel {
   template <class Work>
   auto use(Work work) {
     return without_gil([&](Interpreter& interpreter) {
-      const Turn turn(*this, interpreter);
+      const Turn turn(*this, interpreter, true);
       return work(model_, interpreter);
     });
   }
+
+  /// The same for `work(model)`, which changes nothing.
+  template <class Work>
+  auto read(Work work) {
+    return without_gil([&](Interpreter& interpreter) {
+      const Turn turn(*this, interpreter, false);
+      return work(std::as_const(model_));
+    });
+  }
+
+  /// Grows before the model changes.
+  [[nodiscard]] std::uint64_t revision() const { return revision_; }
 
   /// Within a turn: lets the Python code in `work` use the model too.
   void lend(Interpreter& interpreter, const std::function<void()>& work);
@@ -37,7 +51,7 @@ class SharedModel {
  private:
   class Turn {
    public:
-    Turn(SharedModel& shared, Interpreter& interpreter);
+    Turn(SharedModel& shared, Interpreter& interpreter, bool changes);
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn();
@@ -50,9 +64,10 @@ class SharedModel {
   void end_retired();
 
   Model model_;
+  std::atomic<std::uint64_t> revision_ = 0;
   std::recursive_timed_mutex turns_;
-  bool is_busy_ =
-      false;  // Guarded by turns_. Only a signal handler or a finalizer can find it set.
+  // Guarded by turns_. Only a signal handler or a finalizer can find it set.
+  bool is_busy_ = false;
   std::mutex retiring_;
   std::vector<std::unique_ptr<Trainer>> retired_;
 };

@@ -55,8 +55,16 @@ class Model:
     def _adopt(self, core: _core.Model, history: History | None = None) -> Self:
         self._core = core
         self._encoding = Encoding(core)
+        self._kept: tuple[object, Predictor] | None = None
         self.history = history
         return self
+
+    def _predictor(self, **hardware: Unpack[Hardware]) -> "Predictor":
+        """Making one costs more than a small batch does, so it is kept until the model changes."""
+        key, kept = (self._core.revision(), self._encoding, hardware), self._kept
+        if kept is None or kept[0] != key:
+            kept = self._kept = key, Predictor(self, **hardware)
+        return kept[1]
 
     def _learn_names(self, x: Values, y: Values) -> None:
         if (is_frame(x) or is_frame(y)) and (notes := self._encoding.new_names(self._core, x, y)):
@@ -128,16 +136,16 @@ class Model:
         self._encoding = Encoding(self._core)
 
     def predict(self, x: Values) -> Array:
-        """As `Predictor(model).predict(x)`. For many calls, keep a predictor."""
-        return Predictor(self).predict(x)
+        """As `Predictor(model).predict(x)`."""
+        return self._predictor().predict(x)
 
     def predict_proba(self, x: Values) -> Floats:
         """As `Predictor(model).predict_proba(x)`."""
-        return Predictor(self).predict_proba(x)
+        return self._predictor().predict_proba(x)
 
     def evaluate(self, x: Values, y: Values, weights: Values | None = None) -> Metrics:
         """As `Predictor(model).evaluate(x, y, weights)`."""
-        return Predictor(self).evaluate(x, y, weights)
+        return self._predictor().evaluate(x, y, weights)
 
     def save(self, path: FilePath) -> None:
         """Writes a safetensors file. The path holds the whole old file or the whole new one."""

@@ -78,17 +78,37 @@ def _spell_bools_as_numbers(value: object) -> str:
     return _spell(int(value) if isinstance(value, bool | np.bool_) else value)
 
 
-def _coded(cells: Array, spell: Callable[[object], str]) -> tuple[Array, list[str]]:
-    """Each cell as a position among the column's texts."""
+def _is_pandas_text(values: Values) -> bool:
+    if not hasattr(values, "factorize"):
+        return False
+    return getattr(values.dtype, "categories", values).dtype.kind in ("O", "U")
+
+
+def _distinct(values: Values) -> tuple[Iterable[object], Array]:
+    """A column's different values, and each cell's position among them, or -1 for a gap."""
+    if _is_pandas_text(values):  # pandas does it with no Python object for each cell.
+        positions, distinct = values.factorize()
+        return host_array(distinct), positions
+    cells = host_array(values)
     if cells.dtype.kind != "O":
-        distinct, positions = np.unique(cells, return_inverse=True)
-        return positions.astype(np.float64), [spell(value) for value in distinct]
+        return np.unique(cells, return_inverse=True)
+    items = cells.tolist()
+    places = {item: place for place, item in enumerate(dict.fromkeys(items))}
+    return places, np.fromiter(map(places.__getitem__, items), np.intp, len(items))
+
+
+def _coded(values: Values, spell: Callable[[object], str]) -> tuple[Array, list[str]]:
+    """Each cell as a position among the column's texts."""
+    distinct, positions = _distinct(values)
     texts: dict[str, int] = {}
-    found = (texts.setdefault(spell(cell), len(texts)) for cell in cells)
-    return np.fromiter(found, np.float64, len(cells)), list(texts)
+    places = [texts.setdefault(text, len(texts)) for text in (*map(spell, distinct), "")]
+    return np.array(places, np.float64)[positions], list(texts)
 
 
 def _column(name: str, values: Values, *, labels: bool, wordy: bool) -> "_core.Column":
+    spell = _spell if labels or wordy else _spell_bools_as_numbers
+    if _is_pandas_text(values):
+        return name, *_coded(values, spell), labels
     cells = host_array(values)
     if cells.ndim != 1 or cells.dtype.kind == "c":
         raise ArgumentError(f"the column {name!r} must have one real number, text or date a row")
@@ -97,7 +117,7 @@ def _column(name: str, values: Values, *, labels: bool, wordy: bool) -> "_core.C
     elif cells.dtype.kind == "M":
         cells = cells.astype("datetime64[us]")
     if labels or wordy or cells.dtype.kind not in "biuf":
-        return name, *_coded(cells, _spell if labels or wordy else _spell_bools_as_numbers), labels
+        return name, *_coded(cells, spell), labels
     return name, np.require(cells, np.float64, "A"), [], False
 
 

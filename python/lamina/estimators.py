@@ -11,7 +11,13 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "lamina's estimators need scikit-learn: pip install scikit-learn", name=error.name
     ) from error
-from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import (
+    _safe_indexing,
+    check_array,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+)
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -44,17 +50,22 @@ def _weighted_rows(
 ) -> tuple[Values, Array, Array | None]:
     """scikit-learn wants a weight of 2 to give just the model that a repeated row gives.
 
-    So an array's rows go into an order of their own, and small whole weights become repeats.
+    So rows of numbers go into an order of their own, and small whole weights become repeats.
     """
     weights = None if sample_weight is None else _checked_weights(X, sample_weight)
-    if is_frame(X):
+    if 0 in X.shape:
         return X, y, weights
-    rows = np.ascontiguousarray(X).view(f"V{X[0].nbytes}")[:, 0].argsort(kind="stable")
+    try:
+        with np.errstate(over="ignore"):
+            keys = np.ascontiguousarray(X, np.float32)
+    except (TypeError, ValueError):  # A frame with texts or dates.
+        return X, y, weights
+    rows = keys.view(f"V{keys[0].nbytes}")[:, 0].argsort(kind="stable")
     if weights is not None:
         weights = weights[rows]
         if weights.mean() <= 4 and (weights % 1 == 0).all():
             rows, weights = rows.repeat(weights.astype(int)), None
-    return X[rows], y[rows], weights
+    return _safe_indexing(X, rows), y[rows], weights
 
 
 class _MLP(BaseEstimator):
@@ -138,7 +149,7 @@ class _MLP(BaseEstimator):
         if means := self.model_._core.feature_means():
             X = check_array(X, ensure_all_finite="allow-nan")
             X = np.where(gaps, means, X) if (gaps := np.isnan(X)).any() else X
-        return Predictor(self.model_, device=self.device, threads=self.threads), X
+        return self.model_._predictor(device=self.device, threads=self.threads), X
 
 
 class MLPClassifier(ClassifierMixin, _MLP):

@@ -56,7 +56,9 @@ def test_a_gap_gets_the_training_mean_though_training_had_none() -> None:
 @pytest.mark.parametrize("container", [np.asarray, pd.DataFrame])
 def test_sample_weights_move_the_estimate(heavy: float, container: Any) -> None:
     x, y = np.tile([[0.0], [0.0], [1.0]], (200, 1)), np.tile([0.0, 10.0, 5.0], 200)
-    estimator = lamina.MLPRegressor(layers="out", validation_fraction=0, weight_decay=0, lr=0.02)
+    estimator = lamina.MLPRegressor(
+        layers="out", validation_fraction=0, weight_decay=0, lr=0.02, batch_size="all", epochs=500
+    )
     estimator.fit(container(x), y, sample_weight=np.tile([1, heavy, 1], 200))
     assert estimator.predict(container(x[:1])) == pytest.approx(10 * heavy / (1 + heavy), abs=0.05)
 

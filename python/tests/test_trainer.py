@@ -11,6 +11,22 @@ from support import blobs, plane, same_weights, trainer_for
 import lamina
 
 
+def test_a_model_always_predicts_with_its_latest_weights() -> None:
+    x, y = blobs()
+    trainer = trainer_for()
+    model = trainer.model
+
+    def check(_: object = None) -> None:
+        assert (model.predict_proba(x) == lamina.Predictor(model).predict_proba(x)).all()
+
+    trainer.fit(x, y, epochs=3, on_epoch=check)
+    check()
+    trainer.step(x, y)
+    check()
+    model.set_tensors({name: -values for name, values in model.tensors().items()})
+    check()
+
+
 def test_a_fit_learns_and_reports() -> None:
     x, y = blobs()
     trainer = trainer_for(device="cpu", threads=1)
