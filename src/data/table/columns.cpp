@@ -37,7 +37,6 @@ class ColumnTexts {
     if (column_->verbatim && !spelling.empty()) text = Text{spelling, text->key};
     if (text->kind == Text::Kind::gap) return gap_cell;
     if (text->is_bare_number() && !is_padded_number(text->spelling)) return text->value;
-    text->first_row = row;
     std::vector<Text>& texts = table_->texts[col_];
     texts.push_back(std::move(*text));
     return text_cell(std::ssize(texts) - 1);

@@ -8,6 +8,8 @@
 #include <memory>
 #include <new>
 
+#include "base/names.h"
+
 namespace lamina::data {
 namespace {
 
@@ -52,7 +54,8 @@ std::string without_grouping(std::string_view text, char decimal) {
 }  // namespace
 
 std::optional<std::string> folded(std::string_view text) {
-  if (text.empty()) return std::string();
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; }))
+    return normalized(text);
   constexpr auto nfkc_casefold = static_cast<utf8proc_option_t>(
       UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
   utf8proc_uint8_t* bytes = nullptr;

@@ -96,16 +96,15 @@ void TableBuilder::append(ParsedChunk& chunk, Index lines_before) {
   std::size_t first = 0;
   for (const auto& [cell, end] : chunk.spelt) {
     const Index row = cell / layout_.cols();
-    chunk.cells[cell] =
-        cell_for(std::string_view(chunk.spellings).substr(first, end - first),
-                 cell % layout_.cols(), first_row + row, lines_before + chunk.lines[row]);
+    chunk.cells[cell] = cell_for(std::string_view(chunk.spellings).substr(first, end - first),
+                                 cell % layout_.cols(), lines_before + chunk.lines[row]);
     first = end;
   }
   table_.cells.append(chunk.cells);
   blank_rows_ += chunk.blank_rows;
 }
 
-double TableBuilder::cell_for(std::string_view spelling, Index col, Index row, Index line) {
+double TableBuilder::cell_for(std::string_view spelling, Index col, Index line) {
   std::vector<Text>& texts = table_.texts[col];
   auto known = known_[col].find(spelling);
   if (known == known_[col].end()) {
@@ -119,7 +118,6 @@ double TableBuilder::cell_for(std::string_view spelling, Index col, Index row, I
     if (!is_gap && text.is_bare_number() && verbatim_[col] == 0 && !is_padded_value(spelling))
       return text.value;
     known = known_[col].emplace(spelling, is_gap ? gap_cell : text_cell(std::ssize(texts))).first;
-    text.first_row = row;
     if (!is_gap) texts.push_back(std::move(text));
     if (std::ssize(texts) > Column::most_categories) verbatim_[col] = 0;
   }

@@ -52,7 +52,7 @@ class TableBuilder {
   using CellsBySpelling = std::unordered_map<std::string, double, Hash, std::equal_to<>>;
 
   void check_size(const RowSplitter& row) const;
-  double cell_for(std::string_view spelling, Index col, Index row, Index line);
+  double cell_for(std::string_view spelling, Index col, Index line);
   [[nodiscard]] bool is_padded_value(std::string_view spelling) const {
     return !padded_values_.empty() && padded_values_.contains(spelling);
   }

@@ -38,7 +38,6 @@ struct Text {
   std::string unit = {};
   DateReadings date = {};
   Index cells = 0;  ///< How many hold it.
-  Index first_row = 0;
 
   /// The placeholder that is a gap even among most words, since R writes it for one.
   [[nodiscard]] bool is_na() const { return kind == Kind::placeholder && spelling == "NA"; }
