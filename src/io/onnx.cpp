@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "io/atomic_file.h"
 #include "lamina/version.h"
 
 namespace lamina::io {
@@ -64,6 +65,13 @@ void require_onnx_room(std::size_t bytes) {
           "the model passes the 2 GB that an ONNX file can hold");
 }
 
+/// Writes what precedes a field of this many bytes. A pbf_writer would copy or move them all.
+void start_field(std::string& message, std::uint32_t field, std::size_t bytes) {
+  const auto type = static_cast<std::uint32_t>(protozero::pbf_wire_type::length_delimited);
+  protozero::add_varint_to_buffer(&message, field << 3U | type);
+  protozero::add_varint_to_buffer(&message, bytes);
+}
+
 void describe_value(pbf_writer value, const std::string& name, OnnxGraph::Type type, Index cols) {
   value.add_string(ValueField::name, name);
   pbf_writer any_type(value, ValueField::type);
@@ -75,6 +83,12 @@ void describe_value(pbf_writer value, const std::string& name, OnnxGraph::Type t
 }
 
 }  // namespace
+
+OnnxGraph::OnnxGraph(std::size_t expected_bytes) {
+  require_onnx_room(expected_bytes);
+  graph_.reserve(expected_bytes + expected_bytes / 8);
+  pbf_writer(graph_).add_string(GraphField::name, "lamina");
+}
 
 std::string OnnxGraph::input(const std::string& name, Type type, Index cols) {
   pbf_writer graph(graph_);
@@ -112,23 +126,22 @@ std::string OnnxGraph::node(std::string_view op, const std::vector<std::string>&
   return result;
 }
 
-std::string OnnxGraph::bytes(const std::map<std::string, std::string>& metadata) const {
-  std::string file;
-  pbf_writer model(file);
+void OnnxGraph::save(const std::filesystem::path& path,
+                     const std::map<std::string, std::string>& metadata) const {
+  std::string head;
+  pbf_writer model(head);
   model.add_int64(ModelField::ir_version, onnx_ir_version);
   model.add_string(ModelField::producer_name, "lamina");
   model.add_string(ModelField::producer_version, std::string(version()));
-  std::string name;
-  pbf_writer(name).add_string(GraphField::name, "lamina");
-  model.add_bytes_vectored(ModelField::graph, name, graph_);
   pbf_writer(model, ModelField::opset_import).add_int64(OpsetField::version, onnx_opset);
   for (const auto& [key, value] : metadata) {
     pbf_writer entry(model, ModelField::metadata);
     entry.add_string(EntryField::key, key);
     entry.add_string(EntryField::value, value);
   }
-  require_onnx_room(file.size());
-  return file;
+  start_field(head, ModelField::graph, graph_.size());
+  require_onnx_room(head.size() + graph_.size());
+  write_atomically(path, std::array<std::string_view, 2>{head, graph_});
 }
 
 std::string OnnxGraph::fresh_name(std::string_view stem) {
@@ -139,13 +152,14 @@ std::string OnnxGraph::add_tensor(std::string name, Type type, std::span<const I
                                   std::span<const std::byte> values) {
   require_onnx_room(graph_.size() + values.size());
   if (name.empty()) name = fresh_name("constant");
-  pbf_writer graph(graph_);
-  pbf_writer tensor(graph, GraphField::initializer);
+  std::string head;
+  pbf_writer tensor(head);
   for (const Index axis : shape) tensor.add_int64(TensorField::dims, axis);
   tensor.add_int32(TensorField::data_type, static_cast<int>(type));
   tensor.add_string(TensorField::name, name);
-  tensor.add_bytes(TensorField::raw_data, reinterpret_cast<const char*>(values.data()),
-                   values.size());
+  start_field(head, TensorField::raw_data, values.size());
+  start_field(graph_, GraphField::initializer, head.size() + values.size());
+  graph_.append(head).append(reinterpret_cast<const char*>(values.data()), values.size());
   return name;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <span>
 #include <string>
@@ -18,6 +19,9 @@ class OnnxGraph {
   /// With ONNX's own numbers.
   enum class Type { f32 = 1, i64 = 7, f64 = 11 };
   using Attributes = std::map<std::string, std::variant<Index, float>>;
+
+  /// `expected_bytes` are those of the weights.
+  explicit OnnxGraph(std::size_t expected_bytes);
 
   /// Inputs and outputs have any number of rows.
   std::string input(const std::string& name, Type type, Index cols);
@@ -38,8 +42,9 @@ class OnnxGraph {
     return node("Cast", {value}, {{"to", static_cast<Index>(type)}});
   }
 
-  /// The whole file. Refuses one beyond the 2 GB that the format allows.
-  [[nodiscard]] std::string bytes(const std::map<std::string, std::string>& metadata) const;
+  /// Writes atomically. Refuses a file beyond the 2 GB that the format allows.
+  void save(const std::filesystem::path& path,
+            const std::map<std::string, std::string>& metadata) const;
 
  private:
   std::string fresh_name(std::string_view stem);

@@ -6,10 +6,10 @@
 #include <nlohmann/json.hpp>
 #include <numbers>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "base/overloaded.h"
-#include "io/atomic_file.h"
 #include "io/onnx.h"
 #include "model/model_state.h"
 #include "model/schema_json.h"
@@ -38,9 +38,10 @@ std::vector<double> of_each(std::span<const Column> columns, Member member) {
 
 class Exporter {
  public:
-  explicit Exporter(const Model& model) : model_(model) {}
+  explicit Exporter(const Model& model)
+      : model_(model), onnx_(model.parameter_count() * sizeof(float)) {}
 
-  std::string bytes() {
+  void save(const std::filesystem::path& path) {
     std::string x = model_.schema() ? encoded(model_.schema()->features)
                                     : onnx_.input("features", OnnxType::f32, model_.inputs());
     if (const Scaling& scaling = model_.feature_scaling(); !scaling.empty())
@@ -57,7 +58,7 @@ class Exporter {
               .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
     }
     for (const auto& [key, note] : model_.notes()) metadata["lamina.notes." + key] = note;
-    return onnx_.bytes(metadata);
+    onnx_.save(path, metadata);
   }
 
  private:
@@ -126,8 +127,9 @@ class Exporter {
   }
 
   std::string network(const std::string& features) {
-    for (const Tensor& tensor : model_.tensors()) {
-      if (!tensor.shape.empty()) onnx_.constant(tensor.name, tensor.shape, tensor.values);
+    ModelState& state = *ModelState::of(model_);
+    for (const auto& [spec, weights] : std::views::zip(state.graph.tensors(), state.weights())) {
+      if (!spec.shape.empty()) onnx_.constant(spec.name(), spec.shape, weights);
     }
     std::vector<std::string> values = {features};
     for (const Layer& layer : model_.layers()) values.push_back(apply(layer, values));
@@ -214,7 +216,7 @@ class Exporter {
 
 void Model::export_onnx(const std::filesystem::path& path) const {
   state_->check_savable(path);
-  io::write_atomically(path, Exporter(*this).bytes());
+  Exporter(*this).save(path);
 }
 
 }  // namespace lamina
