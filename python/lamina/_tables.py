@@ -81,7 +81,8 @@ def _spell_bools_as_numbers(value: object) -> str:
 def _is_pandas_text(values: Values) -> bool:
     if not hasattr(values, "factorize"):
         return False
-    return getattr(values.dtype, "categories", values).dtype.kind in ("O", "U")
+    texts: Values = getattr(values.dtype, "categories", values)
+    return texts.dtype.kind in ("O", "U")
 
 
 def _distinct(values: Values) -> tuple[Iterable[object], Array]:

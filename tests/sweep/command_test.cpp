@@ -78,7 +78,7 @@ TEST_F(SweepCommand, GivesAnAlternativeOfAnyOptionWhatItGetsAlone) {
                                                            {"schedule", "step:1:0.5", "cosine"},
                                                            {"validation", "0", "0.3"},
                                                            {"device", "cpu", "reference"},
-                                                           {"freeze", "0", "2"},
+                                                           {"frozen", "0", "2"},
                                                            {"weight-decay", "0", "5"}};
   const std::string shared = "--layers 4,tanh,out --epochs 3 ";
   for (const auto& [name, first, second] : options) {
