@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <ranges>
 #include <thread>
 
 #include "support/devices.h"
@@ -161,7 +162,16 @@ TEST(CheckpointFile, OfVersion1CarriesOn) {
   const Outcome resumed = Script().run(10, Checkpoints{folder / "checkpoint", true});
   const Outcome whole = Script().run(10);
   EXPECT_EQ(resumed.history.resumed_epochs, 4);
-  EXPECT_THAT(resumed.figures, ::testing::Pointwise(::testing::DoubleNear(1e-2), whole.figures));
+  ASSERT_EQ(resumed.history.epochs.size(), whole.history.epochs.size());
+  for (const auto& [got, want] : std::views::zip(resumed.history.epochs, whole.history.epochs)) {
+    EXPECT_EQ(got.number, want.number);
+    EXPECT_NEAR(got.rate, want.rate, 1e-9);
+    EXPECT_NEAR(got.train.loss, want.train.loss, 1e-4);
+  }
+  // A bias before a BatchNorm has only rounding errors for a gradient, which Adam takes for real.
+  // Validation sees that bias, so its figures are held to the file's own.
+  EXPECT_NEAR(resumed.history.epochs[3].validation->loss, 0.62291, 1e-5);
+  EXPECT_NEAR(*resumed.history.epochs[3].validation->accuracy, 0.6, 1e-9);
 }
 
 TEST(CheckpointFile, DoesNotGetTheEndOfAFitThatBlewUp) {
