@@ -9,7 +9,7 @@ from .jobs import LEAK, NORM_EPS, Job
 
 
 def sigmoid(x: Array) -> Array:
-    return (1 + np.tanh(x / 2)) / 2
+    return np.asarray((1 + np.tanh(x / 2)) / 2)
 
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
