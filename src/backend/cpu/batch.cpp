@@ -30,7 +30,9 @@ HWY_INLINE void copy_rows(Cursor::Source source, std::span<const Index> source_r
       to += batch.stride;
     }
   }
-  for (Index col = whole; col < batch.cols; col += lanes) {
+  for (Index next = whole; next < batch.cols; next += lanes) {
+    // The last vector overlaps the one before, if there is one, since a partial one is slow.
+    const Index col = std::clamp<Index>(batch.cols - lanes, 0, next);
     Index to = first_row;
     for (const Index row : source_rows) {
       Row(batch, to++)

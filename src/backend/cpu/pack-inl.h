@@ -85,7 +85,8 @@ HWY_FLATTEN inline void pack_plain(const View matrix, Range rows, Range cols, fl
       store(to + col, first);
       store(to + col + lanes, second);
     }
-    for (; col < width; col += lanes) store(to + col, Row(from, cols.size())[col]);
+    const Row values(from, matrix.reach - cols.begin);
+    for (; col < width; col += lanes) store(to + col, within(cols.size(), col, values[col]));
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include <optional>
 
+#include "backend/cpu/pack-inl.h"
 #include "backend/cpu/philox-inl.h"
 #include "backend/cpu/reduce-inl.h"
 
@@ -21,14 +22,22 @@ class Mask {
     if (rule.step != nullptr) philox_.emplace(rule, *rule.step);
   }
 
-  /// Null where every factor is the rule's scale.
-  HWY_INLINE const float* of(Index row) const {
-    if (factors_ != nullptr) draw(row);
-    return factors_;
+  /// Null where every factor is the rule's scale. Rows must be asked for in order.
+  HWY_INLINE const float* of(Index row) {
+    if (factors_ == nullptr) return nullptr;
+    if (cols_ > most_narrow_cols) {
+      draw_row(row);
+      return factors_;
+    }
+    if (row >= drawn_.end) draw_narrow_rows(row);
+    return narrow_[row - drawn_.begin];
   }
 
  private:
-  HWY_NOINLINE HWY_FLATTEN void draw(Index row) const {
+  // Most of a draw along so short a row would be wasted.
+  static constexpr Index most_narrow_cols = Philox::span / 2;
+
+  HWY_NOINLINE HWY_FLATTEN void draw_row(Index row) const {
     const Index cols = cols_;
     float* factors = factors_;
     for (Index first = 0; first < cols; first += Philox::span) {
@@ -37,15 +46,30 @@ class Mask {
     }
   }
 
+  HWY_NOINLINE HWY_FLATTEN void draw_narrow_rows(Index first_row) {
+    drawn_ = {first_row, first_row + lanes};
+    for (Index col = 0; col < round_up(cols_, lanes); col += 4) {
+      Floats columns[4] = {0.0f, 0.0f, 0.0f, 0.0f};
+      if (col < cols_) philox_->down_columns(first_row, col, columns);
+      transpose_squares(columns);
+      float quads[4][lanes];
+      for (int i = 0; i < 4; ++i) store(quads[i], columns[i]);
+      for (Index row = 0; row < lanes; ++row)
+        std::memcpy(&narrow_[row][col], &quads[row % 4][row / 4 * 4], 4 * sizeof(float));
+    }
+  }
+
   std::optional<Philox> philox_;
   Index cols_;
   float* factors_;
+  Range drawn_;
+  float narrow_[lanes][most_narrow_cols];
 };
 
 template <class Formula>
 HWY_NOINLINE HWY_FLATTEN void forward_with(Formula formula, const Pointwise op,
                                            const Worker& worker) {
-  const Mask mask(op.dropout, op.x.cols, worker.scratch());
+  Mask mask(op.dropout, op.x.cols, worker.scratch());
   const Range rows = worker.share(op.x.rows);
   for (Index row = rows.begin; row < rows.end; ++row) {
     const float* factors = mask.of(row);
@@ -64,7 +88,7 @@ template <class Formula>
 HWY_NOINLINE HWY_FLATTEN void backward_with(Formula formula, const PointwiseGradient op,
                                             const Worker& worker) {
   BiasGradient bias_gradient(worker, op.dy.cols, op.bias_gradient);
-  const Mask mask(op.dropout, op.dy.cols, bias_gradient.spare());
+  Mask mask(op.dropout, op.dy.cols, bias_gradient.spare());
   const Range rows = worker.share(op.dy.rows);
   for (Index row = rows.begin; row < rows.end; ++row) {
     const float* factors = mask.of(row);

@@ -164,7 +164,12 @@ Thinness cheapest_way(const Gemm& op) {
   const auto rows = static_cast<double>(op.c.rows);
   const auto cols = static_cast<double>(op.c.cols);
   const auto depth = static_cast<double>(op.depth());
-  const auto packing = [&](bool transposes) { return depth * cols * (transposes ? 1.3 : 0.4); };
+  constexpr double partial_vector = 15;
+  const auto packing = [&](bool transposes) {
+    if (transposes) return 1.3 * depth * cols;
+    return 0.4 * depth * cols +
+           (has_room(op.b) ? 0 : partial_vector * static_cast<double>(op.b.rows));
+  };
   constexpr double ending_a_dot = 5;
   constexpr double copying_a_result = 0.3;
   constexpr double transposing_a_result = 1.5;
@@ -172,7 +177,8 @@ Thinness cheapest_way(const Gemm& op) {
 
   const double along_cols = rows * depth * vectors(op.c.cols);
   const double dots = rows * cols * (vectors(op.depth()) + ending_a_dot);
-  double least = along_cols + packing(op.transpose_b) + (op.transpose_a ? 0.4 * rows * depth : 0);
+  double least = along_cols + packing(op.transpose_b) + (op.transpose_a ? 0.4 * rows * depth : 0) +
+                 (has_room(op.c) ? 0 : partial_vector * rows);
   Thinness best = Thinness::none;
   const auto consider = [&](Thinness way, bool can, double cost) {
     if (!can || cost > least) return;
