@@ -52,9 +52,11 @@ inline Tiling tile_columns(Index rows, Index packs, const Queue& queue) {
   return tile(rows, packs, warp_size, packs, column_blocks(queue));
 }
 
-/// For reductions along rows: part of one warp has each row, and steps along it.
+/// For reductions along rows, which their lanes step along. Warps that share a row must meet at
+/// barriers, so they do that only to spare each thread more than two packs.
 inline Tiling tile_rows(Index rows, Index packs, const Queue& queue) {
-  return tile(rows, packs, warp_size, 1, reducing_blocks(queue.card.multiprocessors));
+  const Index lanes = packs <= warp_size ? packs : std::max<Index>(ceil_div(packs, 2), warp_size);
+  return tile(rows, lanes, block_size, 1, reducing_blocks(queue.card.multiprocessors));
 }
 
 /// For a flat array, as a matrix of one column.

@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(block_size, column_blocks_each)
   tally.finish(op.totals);
 }
 
-/// It finds the bias's gradient only where each thread has at most one pack in a row.
+/// It finds the bias's gradient only where one warp has a row, with a pack for each thread.
 template <class T>
 __global__ void __launch_bounds__(block_size, column_blocks_each)
     cross_entropy(const ComputeLoss op, Scratch* scratch) {
@@ -37,8 +37,8 @@ __global__ void __launch_bounds__(block_size, column_blocks_each)
   Tally tally;
   BiasGradient<N> bias_gradient;
   for_each_row(op.outputs, [&](Index row, int cols) {
-    score_labelled_row<T>(op, row, cols, factor, tally,
-                          [&](const Pack<N>& delta) { bias_gradient.add(delta); });
+    score_labelled_row<T, Within::block>(op, row, cols, factor, tally,
+                                         [&](const Pack<N>& delta) { bias_gradient.add(delta); });
   });
   bias_gradient.finish(op.bias_gradient, threadIdx.x * N, op.outputs.cols, scratch);
   tally.finish(op.totals);
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(block_size, column_blocks_each)
 template <class T>
 __global__ void __launch_bounds__(block_size) softmax(const Softmax op) {
   take_turn();
-  for_each_row(op.x, [&](Index row, int cols) { write_softmax<T>(op, row, cols); });
+  for_each_row(op.x, [&](Index row, int cols) { write_softmax<T, Within::block>(op, row, cols); });
 }
 
 __global__ void __launch_bounds__(block_size) sum_weights(const SumWeights op, Scratch* scratch) {

@@ -78,7 +78,7 @@ class ElementwiseLoss {
 };
 
 /// A row of logits, shared by the lanes of a row, with what the softmax needs to know of it.
-template <class T, int N = mixed_pack>
+template <class T, Within within, int N = mixed_pack>
 class Logits {
  public:
   __device__ __forceinline__ Logits(const View& view, Index row, const float* bias, int cols)
@@ -91,7 +91,7 @@ class Logits {
       const Pack<N> logits = shifted(col);
       unrolled<N>([&](int i) { largest = fmaxf(largest, logits[i]); });
     });
-    largest_ = across_row(largest, [](float a, float b) { return fmaxf(a, b); });
+    largest_ = across_row<within>(largest, [](float a, float b) { return fmaxf(a, b); });
 
     float sum = 0;
     float best = INFINITY;
@@ -102,8 +102,8 @@ class Logits {
         if (logits[i] == 0) best = fminf(best, col + i);
       });
     });
-    sum_ = row_sum(sum);
-    best = across_row(best, [](float a, float b) { return fminf(a, b); });
+    sum_ = row_sum<within>(sum);
+    best = across_row<within>(best, [](float a, float b) { return fminf(a, b); });
     best_ = isnan(sum_) ? sum_ : best;
   }
 
@@ -134,13 +134,13 @@ class Logits {
 };
 
 /// Tallies a row as for_each_row gives it, and calls `use(col, slopes)` for this thread's packs.
-template <class T, int N = mixed_pack, class Use>
+template <class T, Within within, int N = mixed_pack, class Use>
 __device__ __forceinline__ void cross_entropy_slopes(const ComputeLoss& op, Index row, int cols,
                                                      float label, float weight, float factor,
                                                      Tally& tally, Use use) {
   const bool known = is_label(label, op.outputs.cols);
   const float label_weight = op.columns && known ? op.columns[static_cast<int>(label)] : 1;
-  const Logits<T> logits(op.outputs, row, op.bias, cols);
+  const Logits<T, within> logits(op.outputs, row, op.bias, cols);
   const EntropyRow<float> entropy(op.rule, label_weight, logits.sum(), logf(logits.sum()));
 
   for_each_pack<N>(cols, [&](int col) {
@@ -162,7 +162,7 @@ __device__ __forceinline__ void cross_entropy_slopes(const ComputeLoss& op, Inde
 }
 
 /// ComputeLoss for such a row. `see` is shown each of this thread's packs of the gradient.
-template <class T, int N = mixed_pack, class See>
+template <class T, Within within, int N = mixed_pack, class See>
 __device__ __forceinline__ void score_labelled_row(const ComputeLoss& op, Index row, int cols,
                                                    float factor, Tally& tally, See see) {
   const float label = Row<float>(op.targets, row).first();
@@ -171,13 +171,13 @@ __device__ __forceinline__ void score_labelled_row(const ComputeLoss& op, Index 
     if (op.gradient) Row<T, N>(op.gradient, row).set(col, delta);
     see(delta);
   };
-  cross_entropy_slopes<T>(op, row, cols, label, weight, factor, tally, keep);
+  cross_entropy_slopes<T, within>(op, row, cols, label, weight, factor, tally, keep);
 }
 
 /// For a row as for_each_row gives it.
-template <class T, int N = mixed_pack>
+template <class T, Within within, int N = mixed_pack>
 __device__ __forceinline__ void write_softmax(const Softmax& op, Index row, int cols) {
-  const Logits<T> logits(op.x, row, op.bias, cols);
+  const Logits<T, within> logits(op.x, row, op.bias, cols);
   const float inverse = 1 / logits.sum();
   for_each_pack<N>(cols, [&](int col) {
     const Pack<N> shifted = logits.shifted(col);

@@ -13,21 +13,36 @@ namespace lamina::cuda {
 
 inline constexpr unsigned whole_warp = 0xFFFFFFFF;
 
+/// What holds all the lanes of a row. Within a warp they need no barrier and no shared memory.
+enum class Within { warp, block };
+
 /// Combines a value over the lanes that share a row, and gives each of them the result.
-template <class Combine>
+template <Within within, class Combine>
 __device__ __forceinline__ float across_row(float value, Combine combine) {
-  for (int distance = blockDim.x / 2; distance > 0; distance /= 2) {
+  const int warps = within == Within::block ? blockDim.x / warp_size : 0;
+  for (int distance = (warps > 1 ? warp_size : blockDim.x) / 2; distance > 0; distance /= 2) {
     value = combine(value, __shfl_xor_sync(whole_warp, value, distance));
+  }
+  if constexpr (within == Within::block) {
+    if (warps <= 1) return value;
+    __shared__ float parts[block_warps];
+    if (threadIdx.x % warp_size == 0) parts[thread_rank() / warp_size] = value;
+    __syncthreads();
+    const float* own = parts + threadIdx.y * warps;
+    value = own[0];
+    for (int i = 1; i < warps; ++i) value = combine(value, own[i]);
+    __syncthreads();
   }
   return value;
 }
 
+template <Within within = Within::block>
 __device__ __forceinline__ float row_sum(float value) {
-  return across_row(value, [](float a, float b) { return a + b; });
+  return across_row<within>(value, [](float a, float b) { return a + b; });
 }
 
 /// Calls `use(row, cols)` for each of this thread's rows under tile_rows. Lanes with no row left
-/// still take part in shuffles: they get a real row and no columns.
+/// still take part in reductions: they get a real row and no columns.
 template <class Use>
 __device__ __forceinline__ void for_each_row(const View& view, Use use) {
   for (Index row = first_row(); row - threadIdx.y < view.rows; row += row_step()) {
@@ -97,13 +112,17 @@ __device__ __forceinline__ bool draws_last_ticket(unsigned* ticket, unsigned blo
   return last;
 }
 
-/// The same for the whole block, among the blocks of its strip.
-__device__ __forceinline__ bool is_last_in_strip(Scratch* scratch) {
+/// The same for the whole block.
+__device__ __forceinline__ bool is_last_block(unsigned* ticket, unsigned blocks) {
   __shared__ bool last;
   __syncthreads();
-  if (thread_rank() == 0) last = draws_last_ticket(&scratch->tickets[blockIdx.x], gridDim.y);
+  if (thread_rank() == 0) last = draws_last_ticket(ticket, blocks);
   __syncthreads();
   return last;
+}
+
+__device__ __forceinline__ bool is_last_in_strip(Scratch* scratch) {
+  return is_last_block(&scratch->tickets[blockIdx.x], gridDim.y);
 }
 
 /// Merges each thread's parts down the columns of its strip. Returns true in one thread for each

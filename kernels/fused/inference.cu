@@ -19,7 +19,7 @@ __device__ __forceinline__ void write_band(const Warp& warp, const FusedInferenc
     const int row = quad_row(0, part);
     const int cols = live_cols(warp, slab, part);
     if (op.probabilities && warp.chain.loss.kind == LossKind::cross_entropy) {
-      write_softmax<float>({warp.outputs(warp.index), band}, row, cols);
+      write_softmax<float, Within::warp>({warp.outputs(warp.index), band}, row, cols);
       continue;
     }
     for_each_pack<4>(cols, [&](int col) {

@@ -142,8 +142,8 @@ __device__ __forceinline__ void score_band(const Warp& warp, const Feed& feed, R
         .rule = rule, .outputs = warp.outputs(warp.index), .targets = {}, .columns = columns};
     unrolled<2>([&](int part) {
       const auto keep = [&](int col, const Quad& slopes) { store(outputs(part, col), slopes); };
-      cross_entropy_slopes<float>(op, quad_row(0, part), cols[part], feed.label(part),
-                                  feed.weight(part), factor, tally, keep);
+      cross_entropy_slopes<float, Within::warp>(op, quad_row(0, part), cols[part], feed.label(part),
+                                                feed.weight(part), factor, tally, keep);
     });
   }
 

@@ -83,8 +83,8 @@ __device__ __forceinline__ void follow(const ComputeLoss& op, const View& c, Pla
   Tally tally;
   if (op.rule.kind == LossKind::cross_entropy) {
     // Each thread reads back only what it has just written.
-    score_labelled_row<float>(op, at.has_row ? at.row : 0, at.has_row ? c.cols : 0, factor, tally,
-                              [](const Pack<4>&) {});
+    score_labelled_row<float, Within::warp>(op, at.has_row ? at.row : 0, at.has_row ? c.cols : 0,
+                                            factor, tally, [](const Pack<4>&) {});
   } else if (at.exists) {
     ElementwiseLoss<float>(op, at.col, factor)(at.row, sums, tally);
   }
