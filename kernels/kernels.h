@@ -6,6 +6,7 @@
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
+#include <cstdint>
 
 #include "plan/ops.h"
 
@@ -41,6 +42,15 @@ struct Queue {
   Scratch* scratch = nullptr;
   Card card;
 };
+
+/// Whether two matrices share any memory, as they may once the planner is done with one of them.
+inline bool overlap(const View& a, const View& b) {
+  const auto start = [](const View& view) { return reinterpret_cast<std::uintptr_t>(view.data); };
+  const auto end = [&](const View& view) {
+    return start(view) + view.rows * view.stride * size_of(view.element);
+  };
+  return a && b && start(a) < end(b) && start(b) < end(a);
+}
 
 void enqueue(const Gather& op, const Queue& queue);
 void enqueue(const Pointwise& op, const Queue& queue);

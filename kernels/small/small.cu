@@ -1,6 +1,7 @@
 // The kernels of small products: a tile for each block, and then what becomes of it.
 
-#include <cstdint>
+#include <algorithm>
+#include <utility>
 
 #include "base/overloaded.h"
 #include "loss.cuh"
@@ -24,8 +25,34 @@ bool takes_low_tiles(Index tall_tiles, const Card& card) {
   return 3 * tall_tiles <= 2 * card.multiprocessors;
 }
 
-Tiling tiling_of(Index across, Index down) {
-  return {dim3(across, down), dim3(tile_packs, block_size / tile_packs)};
+/// Among how many blocks to share each tile's depth, and how many turns the product then takes. In
+/// a turn, each multiprocessor takes a slice for each warp of one block: 2^17 multiply-adds.
+struct Split {
+  Index blocks = 1;
+  Index turns = 0;  ///< Ending a block counts as one.
+
+  /// With a turn for each wait for global memory that the blocks' meeting takes.
+  [[nodiscard]] Index cost() const { return blocks == 1 ? turns : turns + 1 + ceil_div(blocks, 8); }
+};
+
+Split best_split(Index tiles, Index depth, const Card& card) {
+  constexpr Index most_blocks = 64;
+  constexpr Index room = sizeof(Scratch::partials) / sizeof(float) / share_floats;
+  static_assert(room <= most_reducing_blocks, "each tile needs a ticket");
+  const auto split = [&](Index blocks) {
+    const Index waves = ceil_div(tiles * blocks, card.multiprocessors);
+    return Split{blocks, waves * (ceil_div(depth, blocks * turn_depth) + 1)};
+  };
+  Split best = split(1);
+  for (Index blocks = 2; blocks <= std::min(most_blocks, room / tiles); ++blocks) {
+    if (const Split other = split(blocks); other.cost() < best.cost()) best = other;
+  }
+  return best;
+}
+
+Tiling tiling_of(Index across, Index down, Index depth, const Card& card) {
+  return {dim3(across, down, best_split(across * down, depth, card).blocks),
+          dim3(tile_packs, block_size / tile_packs)};
 }
 
 /// A thread's pack of a product.
@@ -49,36 +76,41 @@ struct Place {
   }
 };
 
-// Each of these calls `multiply` in every thread, having started to load what it needs afterwards.
+// Each of these starts to load what it will need, and then calls `multiply` in every thread. That
+// gives the thread's pack of `c`, or returns false if another block will end the tile.
 
 template <class Multiply>
 __device__ __forceinline__ void follow(std::monostate, const View& c, Place at, Multiply multiply) {
-  at.write(c, multiply());
+  Pack<4> sums;
+  if (multiply(sums)) at.write(c, sums);
 }
 
 template <class Multiply>
 __device__ __forceinline__ void follow(const Pointwise& op, const View& c, Place at,
                                        Multiply multiply) {
   const Forward<float> forward(op, at.exists ? at.col : 0);
-  const Pack<4> sums = multiply();
+  Pack<4> sums;
+  if (!multiply(sums) || !at.exists) return;
   if (op.y.data != c.data) at.write(c, sums);
-  if (at.exists) forward(at.row, sums);
+  forward(at.row, sums);
 }
 
 template <class Multiply>
 __device__ __forceinline__ void follow(const PointwiseGradient& op, const View& c, Place at,
                                        Multiply multiply) {
   const Backward<float> backward(op, at.exists ? at.col : 0);
-  const Pack<4> sums = multiply();
+  Pack<4> sums;
+  if (!multiply(sums) || !at.exists) return;
   if (op.dx.data != c.data) at.write(c, sums);
-  if (at.exists) backward(at.row, sums);
+  backward(at.row, sums);
 }
 
 template <class Multiply>
 __device__ __forceinline__ void follow(const ComputeLoss& op, const View& c, Place at,
                                        Multiply multiply) {
   const float factor = op.gradient_factor();
-  const Pack<4> sums = multiply();
+  Pack<4> sums;
+  if (!multiply(sums)) return;
   at.write(c, sums);
   Tally tally;
   if (op.rule.kind == LossKind::cross_entropy) {
@@ -93,19 +125,28 @@ __device__ __forceinline__ void follow(const ComputeLoss& op, const View& c, Pla
 
 template <int Rows, class Sequel>
 __global__ void __launch_bounds__(block_size, 2)
-    small_product(const __grid_constant__ Gemm gemm, int depth,
-                  const __grid_constant__ Sequel sequel) {
+    small_product(const __grid_constant__ Gemm gemm, int depth, const __grid_constant__ View addend,
+                  const __grid_constant__ View result, const __grid_constant__ Sequel sequel,
+                  Scratch* scratch) {
   take_turn();
   const int row = blockIdx.y * Rows;
   const int col = blockIdx.x * tile_cols;
-  follow(sequel, gemm.c, Place(gemm.c, row, col, Rows), [&] {
-    return multiply_tile<Rows>({gemm.a, !gemm.transpose_a, row}, {gemm.b, gemm.transpose_b, col},
-                               depth);
+  const Place at(gemm.c, row, col, Rows);
+  follow(sequel, result, at, [&](Pack<4>& sums) {
+    sums = multiply_tile<Rows>({gemm.a, !gemm.transpose_a, row, depth},
+                               {gemm.b, gemm.transpose_b, col, depth}, depth);
+    if (!add_shares(sums, at.has_row, scratch)) return false;
+    if (addend && at.exists) {
+      const Pack<4> more = Row<float>(addend, at.row)[at.col];
+      if (result.data != gemm.c.data) at.write(gemm.c, sums);
+      unrolled<4>([&](int i) { sums[i] += more[i]; });
+    }
+    return true;
   });
 }
 
 /// Which blocks have which part's tiles.
-struct Shares {
+struct Roster {
   int first_block[WeightGradients::most + 1] = {};
   int across[WeightGradients::most] = {};
 };
@@ -114,96 +155,126 @@ struct Shares {
 template <int Rows>
 __global__ void __launch_bounds__(block_size, 2)
     weight_gradients(const __grid_constant__ WeightGradients op,
-                     const __grid_constant__ Shares shares) {
+                     const __grid_constant__ Roster roster, Scratch* scratch) {
   int index = 0;
-  while (static_cast<int>(blockIdx.x) >= shares.first_block[index + 1]) ++index;
+  while (static_cast<int>(blockIdx.x) >= roster.first_block[index + 1]) ++index;
   const auto& [gemm, bias_gradient] = op.parts[index];
-  const unsigned tile = blockIdx.x - shares.first_block[index];
-  const int row = tile / shares.across[index] * Rows;
-  const int col = tile % shares.across[index] * tile_cols;
+  const unsigned tile = blockIdx.x - roster.first_block[index];
+  const int row = tile / roster.across[index] * Rows;
+  const int col = tile % roster.across[index] * tile_cols;
   take_turn();
 
-  const Pack<4> sums =
-      multiply_tile<Rows>({gemm.a, false, row}, {gemm.b, false, col}, gemm.a.rows, 1);
+  const int depth = gemm.a.rows;
+  Pack<4> sums =
+      multiply_tile<Rows>({gemm.a, false, row, depth}, {gemm.b, false, col, depth}, depth, 1);
   const Place at(gemm.c, row, col, Rows);
+  if (!add_shares(sums, at.has_row, scratch)) return;
   at.write(gemm.c, sums);
   unrolled<4>([&](int i) {
     if (bias_gradient && at.has_row && at.col + i == gemm.c.cols) bias_gradient[at.row] = sums[i];
   });
 }
 
-Shares share_out(const WeightGradients& op, int tile_rows) {
-  Shares shares;
+Roster roster_for(const WeightGradients& op, int tile_rows) {
+  Roster roster;
   for (int i = 0; i < op.count; ++i) {
     const auto& [gemm, bias_gradient] = op.parts[i];
     const Index cols = gemm.c.cols + (bias_gradient ? 1 : 0);
-    shares.across[i] = ceil_div(cols, tile_cols);
-    shares.first_block[i + 1] = shares.first_block[i] + tiles_in(gemm.c.rows, cols, tile_rows);
+    roster.across[i] = ceil_div(cols, tile_cols);
+    roster.first_block[i + 1] = roster.first_block[i] + tiles_in(gemm.c.rows, cols, tile_rows);
   }
-  return shares;
+  return roster;
 }
 
-bool overlap(const View& a, const View& b) {
-  const auto start = [](const View& view) { return reinterpret_cast<std::uintptr_t>(view.data); };
-  const auto end = [&](const View& view) {
-    return start(view) + view.rows * view.stride * size_of(view.element);
+/// Whether one kernel can do the product and also an op with this input and output. The planner may
+/// have given that output memory which other blocks still use.
+bool leads_to(const SmallProduct& product, const View& input, const View& output) {
+  const auto crosses = [&](const View& other) {
+    return overlap(output, other) && (output.data != other.data || output.stride != other.stride);
   };
-  return a && b && start(a) < end(b) && start(b) < end(a);
+  return input.data == product.result.data && !overlap(output, product.gemm.a) &&
+         !overlap(output, product.gemm.b) && !crosses(product.gemm.c) && !crosses(product.addend);
+}
+
+bool only_adds(const Pointwise& op) {
+  return op.skip && op.bias == nullptr && op.activation.kind == ActivationKind::identity &&
+         op.dropout.step == nullptr && op.dropout.scale == 1;
+}
+
+bool try_to_add(SmallProduct& product, Pointwise op) {
+  if (product.addend || !only_adds(op)) return false;
+  if (op.skip.data == product.result.data) std::swap(op.x, op.skip);
+  if (op.x.data == op.skip.data || !leads_to(product, op.x, op.y)) return false;
+  product.addend = op.skip;
+  product.result = op.y;
+  return true;
+}
+
+bool can_take_loss(const View& c, const ComputeLoss& loss, const Card& card) {
+  const bool splits_rows = c.cols > tile_cols && loss.rule.kind == LossKind::cross_entropy;
+  const bool has_slots = tiles_in(c.rows, c.cols, low) <= reducing_blocks(card.multiprocessors);
+  return !splits_rows && has_slots && !loss.bias_gradient;
 }
 
 }  // namespace
 }  // namespace small
 
 bool is_small(const Gemm& gemm, const Card& card) {
-  // In a turn, each multiprocessor takes a slice for each warp of one tile: 2^17 multiply-adds.
-  // Ending a tile counts as another. Past this many, cuBLAS's larger tiles fill the card and load
-  // less.
-  constexpr Index most_turns = 12;
+  using enum Precision;
+  // Past this many, cuBLAS's larger tiles fill the card and load less. Tensor cores get there
+  // sooner, and tf32 only allows their rounding.
+  const Index most_turns = gemm.precision == tf32 ? 8 : 12;
   // Offsets within an operand are ints.
   const auto is_short = [](const View& view) { return view.rows * view.stride < (Index{1} << 30); };
   const Index tiles = small::tiles_in(gemm.c.rows, gemm.c.cols, small::tall);
-  const Index slices = ceil_div(gemm.depth(), block_warps * small::slice_depth);
-  return gemm.precision == Precision::fp32 && is_short(gemm.a) && is_short(gemm.b) &&
-         ceil_div(tiles, card.multiprocessors) * (slices + 1) <= most_turns;
+  return (gemm.precision == fp32 || gemm.precision == tf32) && is_short(gemm.a) &&
+         is_short(gemm.b) && small::best_split(tiles, gemm.depth(), card).turns <= most_turns;
 }
 
-bool can_follow(const Gemm& gemm, const SmallProduct::Sequel& op, const Card& card) {
-  // The planner may have given the sequel memory that the product has yet to read.
-  const auto links = [&](const View& input, const View& output) {
-    return input.data == gemm.c.data && !small::overlap(output, gemm.a) &&
-           !small::overlap(output, gemm.b);
+bool try_to_join(SmallProduct& product, const Op& op, const Card& card) {
+  using namespace small;
+  if (!std::holds_alternative<std::monostate>(product.sequel)) return false;
+  const auto take = [&](const auto& next, const View& input, const View& output) {
+    const bool joins = leads_to(product, input, output);
+    if (joins) product.sequel = next;
+    return joins;
   };
   return match(
-      op, [](std::monostate) { return false; },
-      [&](const Pointwise& next) { return links(next.x, next.y); },
-      [&](const PointwiseGradient& next) { return links(next.dy, next.dx) && !next.bias_gradient; },
+      op,
+      [&](const Pointwise& next) {
+        return try_to_add(product, next) || take(next, next.x, next.y);
+      },
+      [&](const PointwiseGradient& next) {
+        return !next.bias_gradient && take(next, next.dy, next.dx);
+      },
       [&](const ComputeLoss& next) {
-        const bool splits_rows = gemm.c.cols > small::tile_cols;
-        return links(next.outputs, next.gradient) && !next.bias_gradient &&
-               !(splits_rows && next.rule.kind == LossKind::cross_entropy) &&
-               small::tiles_in(gemm.c.rows, gemm.c.cols, small::low) <=
-                   reducing_blocks(card.multiprocessors);
-      });
+        return can_take_loss(product.result, next, card) && take(next, next.outputs, next.gradient);
+      },
+      [](const auto&) { return false; });
 }
 
 void enqueue(const SmallProduct& op, const Queue& queue) {
   using namespace small;
   const View& c = op.gemm.c;
-  const bool is_low = takes_low_tiles(tiles_in(c.rows, c.cols, tall), queue.card);
-  const Tiling tiling =
-      tiling_of(ceil_div(c.cols, tile_cols), ceil_div(c.rows, is_low ? low : tall));
+  const Index depth = op.gemm.depth();
+  const bool is_low = c.rows <= low || takes_low_tiles(tiles_in(c.rows, c.cols, tall), queue.card);
+  const Tiling tiling = tiling_of(ceil_div(c.cols, tile_cols),
+                                  ceil_div(c.rows, is_low ? low : tall), depth, queue.card);
   match(op.sequel, [&]<class Sequel>(const Sequel& sequel) {
     launch("multiply matrices", is_low ? small_product<low, Sequel> : small_product<tall, Sequel>,
-           tiling, queue, op.gemm, static_cast<int>(op.gemm.depth()), sequel);
+           tiling, queue, op.gemm, static_cast<int>(depth), op.addend, op.result, sequel,
+           queue.scratch);
   });
 }
 
 void enqueue(const WeightGradients& op, const Queue& queue) {
   using namespace small;
-  const bool is_low = takes_low_tiles(share_out(op, tall).first_block[op.count], queue.card);
-  const Shares shares = share_out(op, is_low ? low : tall);
-  launch("find weight gradients", is_low ? weight_gradients<low> : weight_gradients<tall>,
-         tiling_of(shares.first_block[op.count], 1), queue, op, shares);
+  const bool is_low = takes_low_tiles(roster_for(op, tall).first_block[op.count], queue.card);
+  const Roster roster = roster_for(op, is_low ? low : tall);
+  const Tiling tiling =
+      tiling_of(roster.first_block[op.count], 1, op.parts[0].gemm.depth(), queue.card);
+  launch("find weight gradients", is_low ? weight_gradients<low> : weight_gradients<tall>, tiling,
+         queue, op, roster, queue.scratch);
 }
 
 }  // namespace lamina::cuda

@@ -9,11 +9,14 @@
 
 namespace lamina::cuda {
 
-/// A product, and the op that takes its result while that is still in registers.
+/// A product, and the ops that take its result while that is still in registers: first any
+/// addition, as where a residual's gradients meet, and then any sequel.
 struct SmallProduct {
   using Sequel = std::variant<std::monostate, Pointwise, PointwiseGradient, ComputeLoss>;
 
   Gemm gemm;
+  View addend = {};
+  View result = gemm.c;  ///< gemm.c + addend.
   Sequel sequel = {};
 };
 
@@ -33,8 +36,8 @@ struct WeightGradients {
 /// Whether these kernels can do the product, and are faster at it than cuBLAS.
 bool is_small(const Gemm& gemm, const Card& card);
 
-/// Whether the op can be the product's sequel.
-bool can_follow(const Gemm& gemm, const SmallProduct::Sequel& op, const Card& card);
+/// Makes the op part of the product, or returns false.
+bool try_to_join(SmallProduct& product, const Op& op, const Card& card);
 
 void enqueue(const SmallProduct& op, const Queue& queue);
 void enqueue(const WeightGradients& op, const Queue& queue);

@@ -2,15 +2,17 @@
 
 // One block's tile of a small product. The tile is small so that there are enough to fill the card,
 // and the warps share out its depth, in slices. Each brings its own slices through registers into
-// shared memory, and they meet only to add up their sums, in a fixed order.
+// shared memory, and they meet only to add up their sums, in a fixed order. Where tiles are still
+// too few, the blocks along z share out the depth of each.
 
-#include "launch.cuh"
-#include "pack.cuh"
+#include "reduce.cuh"
 
 namespace lamina::cuda::small {
 
 inline constexpr int tile_cols = 32;
 inline constexpr int slice_depth = 16;
+/// A slice for each warp.
+inline constexpr int turn_depth = block_warps * slice_depth;
 /// A block is this many threads across, and each ends with one pack of the tile.
 inline constexpr int tile_packs = tile_cols / 4;
 
@@ -32,10 +34,10 @@ template <int Lines>
 class Reader {
  public:
   /// A line is a row of the stored matrix if `by_rows`, and otherwise a column.
-  __device__ __forceinline__ Reader(const View& view, bool by_rows, int first_line)
+  __device__ __forceinline__ Reader(const View& view, bool by_rows, int first_line, int depth)
       : data_(static_cast<const float*>(view.data) + first_line * (by_rows ? view.stride : 1)),
-        rows_(view.rows - (by_rows ? first_line : 0)),
-        cols_(view.cols - (by_rows ? 0 : first_line)),
+        rows_(by_rows ? view.rows - first_line : depth),
+        cols_(by_rows ? depth : view.cols - first_line),
         stride_(view.stride),
         aligned_reach_(is_aligned(view) ? cols_ + view.reach - view.cols : 0),
         by_rows_(by_rows),
@@ -110,13 +112,12 @@ union Workbench {
   float sums[Rows][tile_cols];
 };
 
-/// The tile of a b, of which thread (x, y) gets pack x of row y, if y is under Rows. Where the
-/// lines of b are its columns, it gets one more that holds `beyond`.
+/// The block's share of the tile of a b. Thread (x, y) gets pack x of row y, if y is under Rows.
+/// Where the lines of b are its columns, it gets one more that holds `beyond`.
 template <int Rows>
 __device__ __forceinline__ Pack<4> multiply_tile(Reader<Rows> a, Reader<tile_cols> b, int depth,
                                                  float beyond = 0) {
   constexpr int own_rows = Rows * tile_packs / warp_size;
-  constexpr int depth_step = block_warps * slice_depth;
   __shared__ Workbench<Rows> benches[block_warps];
   const int warp = thread_rank() / warp_size;
   const int own_row = lane() / tile_packs * own_rows;
@@ -124,7 +125,7 @@ __device__ __forceinline__ Pack<4> multiply_tile(Reader<Rows> a, Reader<tile_col
   auto& slices = benches[warp].slices;
 
   Pack<4> sums[own_rows] = {};
-  int next = warp * slice_depth;
+  int next = blockIdx.z * turn_depth + warp * slice_depth;
   const auto fetch = [&] {
     if (next >= depth) return;
     a.fetch(next);
@@ -135,7 +136,7 @@ __device__ __forceinline__ Pack<4> multiply_tile(Reader<Rows> a, Reader<tile_col
   while (next < depth) {
     a.deliver(slices.a);
     b.deliver(slices.b, beyond);
-    next += depth_step;
+    next += gridDim.z * turn_depth;
     fetch();
     __syncwarp();
     unrolled<slice_depth>([&](int k) {
@@ -155,6 +156,27 @@ __device__ __forceinline__ Pack<4> multiply_tile(Reader<Rows> a, Reader<tile_col
     unrolled<4>([&](int i) { total[i] += part[i]; });
   });
   return total;
+}
+
+/// What a block leaves in the scratch memory for the others of its tile.
+inline constexpr int share_floats = 4 * block_size;
+
+/// Adds up the shares of a tile in the last of its blocks to finish, and returns whether this is
+/// it.
+__device__ __forceinline__ bool add_shares(Pack<4>& sums, bool has_row, Scratch* scratch) {
+  if (gridDim.z == 1) return true;
+  const unsigned tile = blockIdx.y * gridDim.x + blockIdx.x;
+  float* const shares = scratch->partials + tile * gridDim.z * share_floats + 4 * thread_rank();
+  if (has_row) store(shares + blockIdx.z * share_floats, sums);
+  if (!is_last_block(&scratch->tickets[tile], gridDim.z)) return false;
+  if (!has_row) return true;
+  sums = {};
+#pragma unroll 8
+  for (unsigned from = 0; from < gridDim.z; ++from) {
+    const Pack<4> share = load<4>(shares + from * share_floats);
+    unrolled<4>([&](int i) { sums[i] += share[i]; });
+  }
+  return true;
 }
 
 }  // namespace lamina::cuda::small

@@ -220,7 +220,7 @@ void batch_norm(Trial& trial, bool training) {
 
 std::vector<Check> layer_checks() {
   std::vector<Check> checks = {
-      {"linear with bias", gemm_with_bias, false, true},
+      {"linear with bias", gemm_with_bias, true, true},
       {"linear backward", gemm_backward, false, true},
       {"dropout", [](Trial& trial) { pointwise(trial, {}, true); }, true},
       {"dropout gradient", [](Trial& trial) { pointwise_gradient(trial, {}, true); }, true},

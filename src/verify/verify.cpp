@@ -23,7 +23,8 @@ constexpr auto shapes = std::to_array<Shape>({{1, 1},
                                               {600, 5},
                                               {530, 270},
                                               {257, 70},
-                                              {19, 1030}});
+                                              {19, 1030},
+                                              {2, 2100}});
 constexpr Shape large_shape = {17'000, 129};
 
 }  // namespace
@@ -53,7 +54,9 @@ Verdict run_check(const Check& check, Executor& executor, Precision precision) {
     run(shape);
     run({shape.rows, shape.cols, false});
   }
-  if (check.also_large && precision == Precision::fp32) run(large_shape);
+  // On a GPU, no smaller product in these two precisions would reach cuBLAS.
+  const bool stores_floats = precision == Precision::fp32 || precision == Precision::tf32;
+  if (check.also_large && stores_floats) run(large_shape);
   return {check.name, precision, cases, outcome.error, outcome.limit, outcome.failure};
 }
 

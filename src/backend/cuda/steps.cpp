@@ -25,13 +25,6 @@ float* take_bias_gradient(Op& op, const View& deltas) {
       [](auto&) -> float* { return nullptr; });
 }
 
-SmallProduct::Sequel as_sequel(const Op& op) {
-  return match(op, []<class Kind>(const Kind& kind) -> SmallProduct::Sequel {
-    if constexpr (std::is_constructible_v<SmallProduct::Sequel, Kind>) return kind;
-    return {};
-  });
-}
-
 class Joiner {
  public:
   explicit Joiner(const Context& context) : context_(context) {}
@@ -74,12 +67,8 @@ class Joiner {
 
   bool try_to_join_last(const Op& op) {
     if (steps_.empty()) return false;
-    if (auto* product = std::get_if<SmallProduct>(&steps_.back())) {
-      const bool joins = std::holds_alternative<std::monostate>(product->sequel) &&
-                         can_follow(product->gemm, as_sequel(op), context_.card);
-      if (joins) product->sequel = as_sequel(op);
-      return joins;
-    }
+    if (auto* product = std::get_if<SmallProduct>(&steps_.back()))
+      return try_to_join(*product, op, context_.card);
     const auto* gemm = std::get_if<Gemm>(std::get_if<Op>(&steps_.back()));
     const auto* next = std::get_if<Pointwise>(&op);
     if (gemm == nullptr || next == nullptr) return false;
