@@ -8,25 +8,68 @@ namespace {
 
 constexpr int N = mixed_pack;
 
+/// A thread's N columns. They are a pack where the caller's rows are aligned. Elsewhere they must
+/// move one at a time, and lie a block's width apart so that neighbouring lanes share sectors.
+class Columns {
+ public:
+  __device__ __forceinline__ Columns(Index cols, Cursor::Source callers)
+      : cols_(static_cast<int>(cols)),
+        step_(has_aligned_rows(callers.data, callers.stride) ? 1 : blockDim.x),
+        first_(step_ == 1 ? first_pack() * N : blockIdx.x * blockDim.x * N + threadIdx.x) {}
+
+  __device__ __forceinline__ bool empty() const { return first_ >= cols_; }
+
+  template <class T>
+  __device__ __forceinline__ Pack<N> read(const T* row, Index reach) const {
+    if (step_ == 1) return Row<T, N>(row, reach)[first_];
+    return make_pack<N>(
+        [&](int i) { return col(i) < cols_ ? static_cast<float>(row[col(i)]) : 0.0f; });
+  }
+
+  __device__ __forceinline__ Pack<N> read_or(const float* vector, float otherwise) const {
+    if (vector != nullptr) return read(vector, round_up(cols_, N));
+    return make_pack<N>([&](int) { return otherwise; });
+  }
+
+  template <class T>
+  __device__ __forceinline__ void write(const View& view, Index row, const Pack<N>& pack) const {
+    if (step_ == 1) return Row<T, N>(view, row).set(first_, pack);
+    T* const to = static_cast<T*>(view.data) + row * view.stride;
+    unrolled<N>([&](int i) {
+      if (col(i) < cols_) to[col(i)] = static_cast<T>(pack[i]);
+    });
+  }
+
+ private:
+  __device__ __forceinline__ int col(int i) const { return first_ + i * step_; }
+
+  int cols_;
+  int step_;
+  int first_;
+};
+
 template <class T>
-__device__ __forceinline__ void copy_scaled(Cursor::Source source, Index source_row,
-                                            const View& batch, Index row, int col, Affine scaling) {
-  if (col >= batch.cols) return;
-  const Pack<N> x = Row<float, N>(source.data + source_row * source.stride, batch.cols)[col];
-  Row<T, N>(batch, row).set(col, scaling.factor ? scaled(x, scaling, col) : x);
+__device__ __forceinline__ void copy_scaled(const Columns& own, Cursor::Source source,
+                                            Index source_row, const View& batch, Index row,
+                                            Affine scaling) {
+  if (own.empty()) return;
+  Pack<N> x = own.read(source.data + source_row * source.stride, batch.cols);
+  if (scaling.factor) x = scaled(x, own.read_or(scaling.offset, 0), own.read_or(scaling.factor, 1));
+  own.write<T>(batch, row, x);
 }
 
 template <class T>
 __global__ void __launch_bounds__(block_size) gather(const Gather op) {
   take_turn();
-  const int col = first_pack() * N;
-  if (col >= op.features.cols && col >= op.targets.cols) return;
   const Cursor cursor = *op.cursor;
+  const Columns features(op.features.cols, cursor.features);
+  const Columns targets(op.targets.cols, cursor.targets);
+  if (features.empty() && targets.empty()) return;
   for (Index row = first_row(); row < op.features.rows; row += row_step()) {
     const Index source = cursor.shuffle(cursor.position + row);
-    copy_scaled<T>(cursor.features, source, op.features, row, col, op.feature_scaling);
-    copy_scaled<float>(cursor.targets, source, op.targets, row, col, op.target_scaling);
-    if (op.weights && col == 0)
+    copy_scaled<T>(features, cursor.features, source, op.features, row, op.feature_scaling);
+    copy_scaled<float>(targets, cursor.targets, source, op.targets, row, op.target_scaling);
+    if (op.weights && first_pack() == 0)
       op.weights[row] = cursor.weights.data[source * cursor.weights.stride];
   }
 }
@@ -34,15 +77,15 @@ __global__ void __launch_bounds__(block_size) gather(const Gather op) {
 template <class T>
 __global__ void __launch_bounds__(block_size) emit(const Emit op) {
   take_turn();
-  const int col = first_pack() * N;
-  if (col >= op.x.cols) return;
-  const Pack<N> bias = load_or<N>(op.bias, col, 0);
-  const Pack<N> factor = load_or<N>(op.scaling.factor, col, 1);
-  const Pack<N> offset = load_or<N>(op.scaling.offset, col, 0);
+  const Columns own(op.x.cols, {static_cast<const float*>(op.y.data), op.y.stride});
+  if (own.empty()) return;
+  const Pack<N> bias = own.read_or(op.bias, 0);
+  const Pack<N> factor = own.read_or(op.scaling.factor, 1);
+  const Pack<N> offset = own.read_or(op.scaling.offset, 0);
   for (Index row = first_row(); row < op.x.rows; row += row_step()) {
-    const Pack<N> x = Row<T, N>(op.x, row)[col];
+    const Pack<N> x = own.read(static_cast<const T*>(op.x.data) + row * op.x.stride, op.x.reach);
     const Pack<N> outputs = make_pack<N>([&](int i) { return x[i] + bias[i]; });
-    Row<float, N>(op.y, row).set(col, emitted(outputs, factor, offset, op.sigmoid));
+    own.write<float>(op.y, row, emitted(outputs, factor, offset, op.sigmoid));
   }
 }
 

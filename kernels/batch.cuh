@@ -8,9 +8,8 @@
 namespace lamina::cuda {
 
 template <int N>
-__device__ __forceinline__ Pack<N> scaled(const Pack<N>& x, Affine scaling, int col) {
-  const Pack<N> offset = load<N>(scaling.offset + col);
-  const Pack<N> factor = load<N>(scaling.factor + col);
+__device__ __forceinline__ Pack<N> scaled(const Pack<N>& x, const Pack<N>& offset,
+                                          const Pack<N>& factor) {
   return make_pack<N>([&](int i) { return (x[i] - offset[i]) * factor[i]; });
 }
 

@@ -84,6 +84,11 @@ __device__ __forceinline__ void store_within(float* vector, int col, int cols,
   store(vector + col, make_pack<N>([&](int i) { return col + i < cols ? pack[i] : 0.0f; }));
 }
 
+/// Whether every row of a matrix of floats starts where a pack may.
+__device__ __forceinline__ bool has_aligned_rows(const void* data, Index stride) {
+  return reinterpret_cast<std::uintptr_t>(data) % 16 == 0 && stride % widest_pack<float> == 0;
+}
+
 /// One row of a view. A pack that is unaligned or passes the row's reach goes element by element.
 template <class T, int N = widest_pack<T>>
 class Row {

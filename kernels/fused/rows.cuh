@@ -77,13 +77,13 @@ class Feed {
   __device__ __forceinline__ Tile landed(int tile, Affine scaling, SharedAffine kept) const {
     const Tile raw = make_tile([&](int part) { return load<4>(shared(inlet(tile, part))); });
     if (!scaling.factor) return raw;
-    return make_tile(
-        [&](int part) { return scaled(raw.parts[part], warp_.affine(kept), quad_col(tile)); });
+    const Quad offset = load<4>(warp_.affine(kept).offset + quad_col(tile));
+    const Quad factor = load<4>(warp_.affine(kept).factor + quad_col(tile));
+    return make_tile([&](int part) { return scaled(raw.parts[part], offset, factor); });
   }
 
   __device__ __forceinline__ void fetch(Cursor::Source source, int cols) const {
-    const bool aligned =
-        reinterpret_cast<std::uintptr_t>(source.data) % 16 == 0 && source.stride % 4 == 0;
+    const bool aligned = has_aligned_rows(source.data, source.stride);
     int left = cols - quad_col(0);
     int at = inlet(0, 0);
     const float* from[2];
@@ -96,7 +96,7 @@ class Feed {
       } else {
         unrolled<8>([&](int i) {
           const int part = i % 2;
-          const int col = i / 2;
+          const int col = (i / 2 + lane_row() / 2) % 4;  // Rows two apart share their banks.
           if (col < left) ptx::cp_async<1>(at + part * tile_bytes + 4 * col, from[part] + col);
         });
       }

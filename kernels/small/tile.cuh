@@ -39,7 +39,8 @@ class Reader {
         rows_(by_rows ? view.rows - first_line : depth),
         cols_(by_rows ? depth : view.cols - first_line),
         stride_(view.stride),
-        aligned_reach_(is_aligned(view) ? cols_ + view.reach - view.cols : 0),
+        aligned_reach_(has_aligned_rows(view.data, view.stride) ? cols_ + view.reach - view.cols
+                                                                : 0),
         by_rows_(by_rows),
         row_(by_rows ? lane() / 4 : lane() / (Lines / 4)),
         col_(4 * (by_rows ? lane() % 4 : lane() % (Lines / 4))) {}
@@ -85,10 +86,6 @@ class Reader {
   static constexpr int packs = slice_depth * Lines / (4 * warp_size);
   static constexpr int rows_at_once = Lines / packs;
   static constexpr int depths_at_once = slice_depth / packs;
-
-  __device__ __forceinline__ static bool is_aligned(const View& view) {
-    return reinterpret_cast<std::uintptr_t>(view.data) % 16 == 0 && view.stride % 4 == 0;
-  }
 
   const float* data_;  // This and the sizes count from the first line.
   int rows_;
