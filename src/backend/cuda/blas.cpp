@@ -57,8 +57,9 @@ bool is_epilogue(const Gemm& gemm, const Pointwise& next) {
 
 }  // namespace
 
-Blas::Blas()
-    : plain_(make<decltype(plain_)>(
+Blas::Blas(Index workspace_bytes)
+    : workspace_bytes_(workspace_bytes),
+      plain_(make<decltype(plain_)>(
           [](cublasHandle_t* handle) { check(cublasCreate(handle), "start"); })),
       light_(make<decltype(light_)>(
           [](cublasLtHandle_t* handle) { check(cublasLtCreate(handle), "start"); })) {
@@ -67,38 +68,39 @@ Blas::Blas()
         "set its arithmetic");
 }
 
-void Blas::multiply(const Gemm& gemm, const Lane& lane) const {
-  // In this order, because setting the stream drops the workspace.
-  check(cublasSetStream(plain_.get(), lane.stream), "take a stream");
-  check(cublasSetWorkspace(plain_.get(), lane.workspace, lane.workspace_bytes), "take a workspace");
+void Blas::multiply(const Gemm& gemm, cudaStream_t stream) const {
   const auto& [a, transpose_a, b, transpose_b, c, precision, in_background] = gemm;
+  void* const workspace = (in_background ? background_workspace_ : workspace_).get();
+  // In this order, because setting the stream drops the workspace.
+  check(cublasSetStream(plain_.get(), stream), "take a stream");
+  check(cublasSetWorkspace(plain_.get(), workspace, workspace_bytes_), "take a workspace");
   check(cublasGemmEx(plain_.get(), operation(transpose_b), operation(transpose_a), c.cols, c.rows,
                      gemm.depth(), &one, b.data, type_of(b), b.stride, a.data, type_of(a), a.stride,
                      &zero, c.data, type_of(c), c.stride, compute_type(gemm), CUBLAS_GEMM_DEFAULT),
         "multiply matrices");
 }
 
-void Blas::multiply(const FusedProduct& product, const Lane& lane) const {
+void Blas::multiply(const FusedProduct& product, cudaStream_t stream) const {
   const Gemm& gemm = product.gemm;
   check(cublasLtMatmul(light_.get(), product.description.get(), &one, gemm.b.data, product.b.get(),
                        gemm.a.data, product.a.get(), &zero, gemm.c.data, product.c.get(),
-                       gemm.c.data, product.c.get(), &product.algorithm, lane.workspace,
-                       lane.workspace_bytes, lane.stream),
+                       gemm.c.data, product.c.get(), &product.algorithm, workspace_.get(),
+                       workspace_bytes_, stream),
         "multiply matrices");
 }
 
-std::optional<FusedProduct> Blas::fuse(const Gemm& gemm, const Pointwise& next, const Lane& lane,
-                                       void* spare) const {
+std::optional<FusedProduct> Blas::fuse(const Gemm& gemm, const Pointwise& next,
+                                       cudaStream_t stream) const {
   if (!is_epilogue(gemm, next)) return std::nullopt;
   try {
-    return fuse_or_throw(gemm, next, lane, spare);
+    return fuse_or_throw(gemm, next, stream);
   } catch (const Error&) {
     return std::nullopt;  // A fault of the device's will show again in the separate ops.
   }
 }
 
 std::optional<FusedProduct> Blas::fuse_or_throw(const Gemm& gemm, const Pointwise& next,
-                                                const Lane& lane, void* spare) const {
+                                                cudaStream_t stream) const {
   FusedProduct product = {
       gemm, make<decltype(FusedProduct::description)>([&](cublasLtMatmulDesc_t* description) {
         check(cublasLtMatmulDescCreate(description, compute_type(gemm), CUDA_R_32F),
@@ -111,12 +113,12 @@ std::optional<FusedProduct> Blas::fuse_or_throw(const Gemm& gemm, const Pointwis
   set(product, CUBLASLT_MATMUL_DESC_EPILOGUE,
       relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
   set(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, next.rounded_bias);
-  if (!choose_algorithm(product, lane) || !keeps_nan(product, lane, spare)) return std::nullopt;
+  if (!choose_algorithm(product) || !keeps_nan(product, stream)) return std::nullopt;
   set(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, next.rounded_bias);
   return product;
 }
 
-bool Blas::choose_algorithm(FusedProduct& product, const Lane& lane) const {
+bool Blas::choose_algorithm(FusedProduct& product) const {
   using Preference = Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy>;
   const auto preference = make<Preference>([](cublasLtMatmulPreference_t* made) {
     check(cublasLtMatmulPreferenceCreate(made), "choose an algorithm");
@@ -125,7 +127,7 @@ bool Blas::choose_algorithm(FusedProduct& product, const Lane& lane) const {
     check(cublasLtMatmulPreferenceSetAttribute(preference.get(), attribute, &value, sizeof value),
           "choose an algorithm");
   };
-  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{lane.workspace_bytes});
+  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, static_cast<std::uint64_t>(workspace_bytes_));
   prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
          std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(product.gemm.b));
@@ -145,16 +147,17 @@ bool Blas::choose_algorithm(FusedProduct& product, const Lane& lane) const {
 
 // cuBLASLt does not promise that its ReLU passes NaN on, and one that made it 0 would hide a
 // divergence. So the chosen kernel is tried once, with a bias of NaN. That also shows that it runs.
-bool Blas::keeps_nan(const FusedProduct& product, const Lane& lane, void* spare) const {
+bool Blas::keeps_nan(const FusedProduct& product, cudaStream_t stream) const {
   const View& c = product.gemm.c;
   const Index bytes = size_of(c.element);
-  cuda::check(cudaMemsetAsync(spare, 0xFF, c.cols * bytes, lane.stream), "fill memory");
+  void* const spare = background_workspace_.get();  // It holds the widest row.
+  cuda::check(cudaMemsetAsync(spare, 0xFF, c.cols * bytes, stream), "fill memory");
   set(product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, spare);
-  multiply(product, lane);
+  multiply(product, stream);
   std::uint32_t bits = 0;
-  cuda::check(cudaMemcpyAsync(&bits, c.data, bytes, cudaMemcpyDeviceToHost, lane.stream),
+  cuda::check(cudaMemcpyAsync(&bits, c.data, bytes, cudaMemcpyDeviceToHost, stream),
               "copy from the GPU");
-  synchronize(lane.stream);
+  synchronize(stream);
   const std::uint32_t sign = 1U << (8 * bytes - 1);
   return (bits & ~sign) != 0;
 }

@@ -13,13 +13,6 @@
 
 namespace lamina::cuda {
 
-/// A stream with a workspace of its own. Products that shared one would race, and not repeat.
-struct Lane {
-  cudaStream_t stream = nullptr;
-  void* workspace = nullptr;
-  std::size_t workspace_bytes = 0;
-};
-
 /// A product with a bias, and perhaps a ReLU, applied by cuBLASLt as it stores the result.
 struct FusedProduct {
   using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
@@ -32,24 +25,28 @@ struct FusedProduct {
   cublasLtMatmulAlgo_t algorithm = {};
 };
 
+/// Products in the background may run beside the others, but no two of either kind side by side.
 class Blas {
  public:
-  Blas();
+  explicit Blas(Index workspace_bytes);
 
-  void multiply(const Gemm& gemm, const Lane& lane) const;
-  void multiply(const FusedProduct& product, const Lane& lane) const;
+  void multiply(const Gemm& gemm, cudaStream_t stream) const;
+  void multiply(const FusedProduct& product, cudaStream_t stream) const;
 
-  /// Empty unless cuBLASLt can do both ops as one, with the same result. It may run the product,
-  /// and overwrite `spare`, which must hold a row of the result.
+  /// Empty unless cuBLASLt can do both ops as one, with the same result. It may run the product.
   [[nodiscard]] std::optional<FusedProduct> fuse(const Gemm& gemm, const Pointwise& next,
-                                                 const Lane& lane, void* spare) const;
+                                                 cudaStream_t stream) const;
 
  private:
   [[nodiscard]] std::optional<FusedProduct> fuse_or_throw(const Gemm& gemm, const Pointwise& next,
-                                                          const Lane& lane, void* spare) const;
-  [[nodiscard]] bool choose_algorithm(FusedProduct& product, const Lane& lane) const;
-  [[nodiscard]] bool keeps_nan(const FusedProduct& product, const Lane& lane, void* spare) const;
+                                                          cudaStream_t stream) const;
+  [[nodiscard]] bool choose_algorithm(FusedProduct& product) const;
+  [[nodiscard]] bool keeps_nan(const FusedProduct& product, cudaStream_t stream) const;
 
+  // Products that shared a workspace would race.
+  Index workspace_bytes_;
+  DeviceMemory workspace_ = allocate_device(workspace_bytes_);
+  DeviceMemory background_workspace_ = allocate_device(workspace_bytes_);
   Owned<cublasHandle_t, cublasDestroy> plain_;
   Owned<cublasLtHandle_t, cublasLtDestroy> light_;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "backend/cuda/blas.h"
 #include "backend/cuda/runtime.h"
 #include "kernels.h"
@@ -16,16 +18,12 @@ struct Context {
   [[nodiscard]] Queue queue(cudaStream_t on) const {
     return {on, static_cast<Scratch*>(scratch.get()), card};
   }
-  [[nodiscard]] Lane main_lane(cudaStream_t on) const {
-    return {on, workspace.get(), workspace_bytes};
-  }
-  [[nodiscard]] Lane side_lane() const {
-    return {side.get(), side_workspace.get(), workspace_bytes};
-  }
+  /// Started on first use: a small network never needs cuBLAS, its handles or its workspaces.
+  const Blas& blas() const { return blas_ ? *blas_ : blas_.emplace(workspace_bytes); }
 
   int device = current_device();
   Card card;
-  std::size_t workspace_bytes;
+  Index workspace_bytes;
 
   Stream own_stream;
   cudaStream_t stream;  ///< Where all work is queued: the caller's, or own_stream.
@@ -36,9 +34,9 @@ struct Context {
   Event joined = make_event();
 
   DeviceMemory scratch = allocate_device(sizeof(Scratch));
-  DeviceMemory workspace = allocate_device(workspace_bytes);
-  DeviceMemory side_workspace = allocate_device(workspace_bytes);
-  Blas blas;
+
+ private:
+  mutable std::optional<Blas> blas_;
 };
 
 // The sizes of workspace are those that the cuBLAS manual recommends. A stream of our own is a
@@ -47,7 +45,7 @@ inline Context::Context(const cudaDeviceProp& properties, cudaStream_t callers_s
     : card{loaded_architecture(), properties.multiProcessorCount,
            static_cast<int>(properties.sharedMemPerBlockOptin),
            static_cast<int>(properties.sharedMemPerMultiprocessor)},
-      workspace_bytes(std::size_t{properties.major >= 9 ? 32U : 4U} << 20U),
+      workspace_bytes(Index{properties.major >= 9 ? 32 : 4} << 20),
       own_stream(callers_stream != nullptr ? nullptr : make_stream(cudaStreamDefault)),
       stream(callers_stream != nullptr ? callers_stream : own_stream.get()) {
   check(cudaMemsetAsync(scratch.get(), 0, sizeof(Scratch::tickets), stream), "clear memory");

@@ -52,7 +52,7 @@ class GraphRoutine final : public Routine {
   void warm_up_products() const {
     for (const auto& step : steps_) {
       const auto* gemm = std::get_if<Gemm>(std::get_if<Op>(&step));
-      if (gemm != nullptr) context_.blas.multiply(*gemm, context_.main_lane(context_.stream));
+      if (gemm != nullptr) context_.blas().multiply(*gemm, context_.stream);
     }
   }
 
@@ -69,8 +69,7 @@ class GraphRoutine final : public Routine {
         wait_for(context_.forked, context_.side.get());
         side_is_busy = true;
       }
-      context_.blas.multiply(
-          gemm, gemm.in_background ? context_.side_lane() : context_.main_lane(stream));
+      context_.blas().multiply(gemm, gemm.in_background ? context_.side.get() : stream);
     };
     const auto queue_kernel = [&](const auto& kernel) { enqueue(kernel, context_.queue(stream)); };
     const auto queue_op = [&](const Op& op) {
@@ -78,9 +77,8 @@ class GraphRoutine final : public Routine {
       match(op, multiply, queue_kernel);
     };
     for (const Step& step : steps_) {
-      match(step, queue_op, queue_kernel, [&](const FusedProduct& product) {
-        context_.blas.multiply(product, context_.main_lane(stream));
-      });
+      match(step, queue_op, queue_kernel,
+            [&](const FusedProduct& product) { context_.blas().multiply(product, stream); });
     }
     join();
   }

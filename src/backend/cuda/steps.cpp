@@ -38,6 +38,9 @@ class Joiner {
       add_gradient(*gemm);
     } else if (gemm != nullptr && is_small(*gemm, context_.card)) {
       steps_.emplace_back(SmallProduct{*gemm});
+    } else if (gemm != nullptr) {
+      context_.blas();  // It must not start within a capture.
+      steps_.emplace_back(op);
     } else if (!is_idle(op) && !try_to_join_last(op)) {
       steps_.emplace_back(op);
     }
@@ -72,8 +75,7 @@ class Joiner {
     const auto* gemm = std::get_if<Gemm>(std::get_if<Op>(&steps_.back()));
     const auto* next = std::get_if<Pointwise>(&op);
     if (gemm == nullptr || next == nullptr) return false;
-    auto fused = context_.blas.fuse(*gemm, *next, context_.main_lane(context_.stream),
-                                    context_.side_workspace.get());
+    auto fused = context_.blas().fuse(*gemm, *next, context_.stream);
     if (fused) steps_.back() = std::move(*fused);
     return fused.has_value();
   }
