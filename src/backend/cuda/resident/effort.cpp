@@ -141,8 +141,9 @@ double layered_step_seconds(const Resident& model, const Card& card) {
                                           (card.multiprocessors * products_per_cycle) /
                                           cycles_per_second;
   };
-  const int forward_kernels = 1 + 2 * chain.depth;
-  const int backward_kernels = 2 * (chain.depth - chain.first_trained);
+  // Small products take in the ops after them, and all the weight gradients are one kernel.
+  const int forward_kernels = 1 + chain.depth;
+  const int backward_kernels = chain.depth - chain.first_trained + 1;
   double epoch_end = report_seconds;
   if (model.course.validates)
     epoch_end += report_seconds + seconds(forward_kernels, model.validation.count, false);
