@@ -49,11 +49,16 @@ struct alignas(sizeof(T) * (N < widest_pack<T> ? N : widest_pack<T>)) Stored {
   T elements[N];
 };
 
+template <class T, int N>
+__device__ __forceinline__ Pack<N> widened(const Stored<T, N>& stored) {
+  return make_pack<N>([&](int i) { return static_cast<float>(stored.elements[i]); });
+}
+
 /// From memory that is known to be aligned and to hold the whole pack.
 template <int N, class T>
 __device__ __forceinline__ Pack<N> load(const T* from) {
   const Stored<T, N> stored = *reinterpret_cast<const Stored<T, N>*>(from);
-  return make_pack<N>([&](int i) { return static_cast<float>(stored.elements[i]); });
+  return widened(stored);
 }
 
 template <int N, class T>
@@ -84,9 +89,11 @@ __device__ __forceinline__ void store_within(float* vector, int col, int cols,
   store(vector + col, make_pack<N>([&](int i) { return col + i < cols ? pack[i] : 0.0f; }));
 }
 
-/// Whether every row of a matrix of floats starts where a pack may.
-__device__ __forceinline__ bool has_aligned_rows(const void* data, Index stride) {
-  return reinterpret_cast<std::uintptr_t>(data) % 16 == 0 && stride % widest_pack<float> == 0;
+/// Whether every row of a matrix starts where a mixed_pack may.
+template <class T>
+__device__ __forceinline__ bool has_aligned_rows(const T* data, Index stride) {
+  return reinterpret_cast<std::uintptr_t>(data) % (mixed_pack * sizeof(T)) == 0 &&
+         stride % mixed_pack == 0;
 }
 
 /// One row of a view. A pack that is unaligned or passes the row's reach goes element by element.

@@ -35,12 +35,12 @@ class Forward {
 
   /// Writes a row's pack of y.
   __device__ __forceinline__ void operator()(Index row, Pack<N> x) const {
-    const Pack<N> skip = op_.skip ? Row<T>(op_.skip, row)[col_] : Pack<N>{};
+    const Pack<N> skip = op_.skip ? Row<T, N>(op_.skip, row)[col_] : Pack<N>{};
     with_formula<float>(op_.activation, [&](auto formula) {
       unrolled<N>([&](int i) { x[i] = formula.value(x[i] + bias_[i]); });
     });
     mask_.apply(x, row, col_);
-    Row<T>(op_.y, row).set(col_, make_pack<N>([&](int i) { return x[i] + skip[i]; }));
+    Row<T, N>(op_.y, row).set(col_, make_pack<N>([&](int i) { return x[i] + skip[i]; }));
   }
 
  private:
@@ -58,12 +58,12 @@ class Backward {
 
   /// Writes a row's pack of dx, and returns it.
   __device__ __forceinline__ Pack<N> operator()(Index row, Pack<N> delta) const {
-    const Pack<N> x = op_.x ? Row<T>(op_.x, row)[col_] : Pack<N>{};
+    const Pack<N> x = op_.x ? Row<T, N>(op_.x, row)[col_] : Pack<N>{};
     mask_.apply(delta, row, col_);
     with_formula<float>(op_.activation, [&](auto formula) {
       unrolled<N>([&](int i) { delta[i] *= formula.slope(x[i] + bias_[i]); });
     });
-    if (op_.dx) Row<T>(op_.dx, row).set(col_, delta);
+    if (op_.dx) Row<T, N>(op_.dx, row).set(col_, delta);
     return delta;
   }
 

@@ -1,6 +1,7 @@
 // The kernels of small products: a tile for each block, and then what becomes of it.
 
 #include <algorithm>
+#include <type_traits>
 #include <utility>
 
 #include "base/overloaded.h"
@@ -15,6 +16,10 @@ namespace {
 
 constexpr int tall = 32;
 constexpr int low = 16;
+
+/// The 16-bit types have no tall tiles: products that would gain from them suit tensor cores.
+template <class T>
+constexpr int tallest = std::is_same_v<T, float> ? tall : low;
 
 Index tiles_in(Index rows, Index cols, int tile_rows) {
   return ceil_div(rows, tile_rows) * ceil_div(cols, tile_cols);
@@ -69,61 +74,61 @@ struct Place {
         exists(has_row && col < c.cols) {}
 
   /// Any padding gets zeros.
+  template <class T>
   __device__ __forceinline__ void write(const View& c, const Pack<4>& sums) const {
     if (!exists) return;
-    Row<float>(c, row).set(col,
-                           make_pack<4>([&](int i) { return col + i < c.cols ? sums[i] : 0; }));
+    Row<T, 4>(c, row).set(col, make_pack<4>([&](int i) { return col + i < c.cols ? sums[i] : 0; }));
   }
 };
 
 // Each of these starts to load what it will need, and then calls `multiply` in every thread. That
 // gives the thread's pack of `c`, or returns false if another block will end the tile.
 
-template <class Multiply>
+template <class T, class Multiply>
 __device__ __forceinline__ void follow(std::monostate, const View& c, Place at, Multiply multiply) {
   Pack<4> sums;
-  if (multiply(sums)) at.write(c, sums);
+  if (multiply(sums)) at.write<T>(c, sums);
 }
 
-template <class Multiply>
+template <class T, class Multiply>
 __device__ __forceinline__ void follow(const Pointwise& op, const View& c, Place at,
                                        Multiply multiply) {
-  const Forward<float> forward(op, at.exists ? at.col : 0);
+  const Forward<T, 4> forward(op, at.exists ? at.col : 0);
   Pack<4> sums;
   if (!multiply(sums) || !at.exists) return;
-  if (op.y.data != c.data) at.write(c, sums);
+  if (op.y.data != c.data) at.write<T>(c, sums);
   forward(at.row, sums);
 }
 
-template <class Multiply>
+template <class T, class Multiply>
 __device__ __forceinline__ void follow(const PointwiseGradient& op, const View& c, Place at,
                                        Multiply multiply) {
-  const Backward<float> backward(op, at.exists ? at.col : 0);
+  const Backward<T, 4> backward(op, at.exists ? at.col : 0);
   Pack<4> sums;
   if (!multiply(sums) || !at.exists) return;
-  if (op.dx.data != c.data) at.write(c, sums);
+  if (op.dx.data != c.data) at.write<T>(c, sums);
   backward(at.row, sums);
 }
 
-template <class Multiply>
+template <class T, class Multiply>
 __device__ __forceinline__ void follow(const ComputeLoss& op, const View& c, Place at,
                                        Multiply multiply) {
   const float factor = op.gradient_factor();
   Pack<4> sums;
   if (!multiply(sums)) return;
-  at.write(c, sums);
+  at.write<T>(c, sums);
   Tally tally;
   if (op.rule.kind == LossKind::cross_entropy) {
     // Each thread reads back only what it has just written.
-    score_labelled_row<float, Within::warp>(op, at.has_row ? at.row : 0, at.has_row ? c.cols : 0,
-                                            factor, tally, [](const Pack<4>&) {});
+    score_labelled_row<T, Within::warp>(op, at.has_row ? at.row : 0, at.has_row ? c.cols : 0,
+                                        factor, tally, [](const Pack<4>&) {});
   } else if (at.exists) {
-    ElementwiseLoss<float>(op, at.col, factor)(at.row, sums, tally);
+    ElementwiseLoss<T>(op, at.col, factor)(at.row, sums, tally);
   }
   tally.finish(op.totals);
 }
 
-template <int Rows, class Sequel>
+template <class T, int Rows, class Sequel>
 __global__ void __launch_bounds__(block_size, 2)
     small_product(const __grid_constant__ Gemm gemm, int depth, const __grid_constant__ View addend,
                   const __grid_constant__ View result, const __grid_constant__ Sequel sequel,
@@ -132,13 +137,13 @@ __global__ void __launch_bounds__(block_size, 2)
   const int row = blockIdx.y * Rows;
   const int col = blockIdx.x * tile_cols;
   const Place at(gemm.c, row, col, Rows);
-  follow(sequel, result, at, [&](Pack<4>& sums) {
-    sums = multiply_tile<Rows>({gemm.a, !gemm.transpose_a, row, depth},
-                               {gemm.b, gemm.transpose_b, col, depth}, depth);
+  follow<T>(sequel, result, at, [&](Pack<4>& sums) {
+    sums = multiply_tile<T, Rows>({gemm.a, !gemm.transpose_a, row, depth},
+                                  {gemm.b, gemm.transpose_b, col, depth}, depth);
     if (!add_shares(sums, at.has_row, scratch)) return false;
     if (addend && at.exists) {
-      const Pack<4> more = Row<float>(addend, at.row)[at.col];
-      if (result.data != gemm.c.data) at.write(gemm.c, sums);
+      const Pack<4> more = Row<T, 4>(addend, at.row)[at.col];
+      if (result.data != gemm.c.data) at.write<T>(gemm.c, sums);
       unrolled<4>([&](int i) { sums[i] += more[i]; });
     }
     return true;
@@ -152,7 +157,7 @@ struct Roster {
 };
 
 /// A bias is a weight whose input is 1, so its gradient is one more column of the product.
-template <int Rows>
+template <class T, int Rows>
 __global__ void __launch_bounds__(block_size, 2)
     weight_gradients(const __grid_constant__ WeightGradients op,
                      const __grid_constant__ Roster roster, Scratch* scratch) {
@@ -166,10 +171,10 @@ __global__ void __launch_bounds__(block_size, 2)
 
   const int depth = gemm.a.rows;
   Pack<4> sums =
-      multiply_tile<Rows>({gemm.a, false, row, depth}, {gemm.b, false, col, depth}, depth, 1);
+      multiply_tile<T, Rows>({gemm.a, false, row, depth}, {gemm.b, false, col, depth}, depth, 1);
   const Place at(gemm.c, row, col, Rows);
   if (!add_shares(sums, at.has_row, scratch)) return;
-  at.write(gemm.c, sums);
+  at.write<float>(gemm.c, sums);
   unrolled<4>([&](int i) {
     if (bias_gradient && at.has_row && at.col + i == gemm.c.cols) bias_gradient[at.row] = sums[i];
   });
@@ -220,15 +225,15 @@ bool can_take_loss(const View& c, const ComputeLoss& loss, const Card& card) {
 }  // namespace small
 
 bool is_small(const Gemm& gemm, const Card& card) {
-  using enum Precision;
   // Past this many, cuBLAS's larger tiles fill the card and load less. Tensor cores get there
-  // sooner, and tf32 only allows their rounding.
-  const Index most_turns = gemm.precision == tf32 ? 8 : 12;
+  // sooner.
+  const Index most_turns = gemm.precision == Precision::fp32 ? 12 : 8;
   // Offsets within an operand are ints.
   const auto is_short = [](const View& view) { return view.rows * view.stride < (Index{1} << 30); };
+  const Element result = is_weight_gradient(gemm) ? Element::f32 : gemm.a.element;
   const Index tiles = small::tiles_in(gemm.c.rows, gemm.c.cols, small::tall);
-  return (gemm.precision == fp32 || gemm.precision == tf32) && is_short(gemm.a) &&
-         is_short(gemm.b) && small::best_split(tiles, gemm.depth(), card).turns <= most_turns;
+  return gemm.c.element == result && is_short(gemm.a) && is_short(gemm.b) &&
+         small::best_split(tiles, gemm.depth(), card).turns <= most_turns;
 }
 
 bool try_to_join(SmallProduct& product, const Op& op, const Card& card) {
@@ -258,23 +263,28 @@ void enqueue(const SmallProduct& op, const Queue& queue) {
   const View& c = op.gemm.c;
   const Index depth = op.gemm.depth();
   const bool is_low = c.rows <= low || takes_low_tiles(tiles_in(c.rows, c.cols, tall), queue.card);
-  const Tiling tiling = tiling_of(ceil_div(c.cols, tile_cols),
-                                  ceil_div(c.rows, is_low ? low : tall), depth, queue.card);
-  match(op.sequel, [&]<class Sequel>(const Sequel& sequel) {
-    launch("multiply matrices", is_low ? small_product<low, Sequel> : small_product<tall, Sequel>,
-           tiling, queue, op.gemm, static_cast<int>(depth), op.addend, op.result, sequel,
-           queue.scratch);
+  with_element(c.element, [&]<class T>(T) {
+    const Index down = ceil_div(c.rows, is_low ? low : tallest<T>);
+    const Tiling tiling = tiling_of(ceil_div(c.cols, tile_cols), down, depth, queue.card);
+    match(op.sequel, [&]<class Sequel>(const Sequel& sequel) {
+      launch("multiply matrices",
+             is_low ? small_product<T, low, Sequel> : small_product<T, tallest<T>, Sequel>, tiling,
+             queue, op.gemm, static_cast<int>(depth), op.addend, op.result, sequel, queue.scratch);
+    });
   });
 }
 
 void enqueue(const WeightGradients& op, const Queue& queue) {
   using namespace small;
+  const Gemm& first = op.parts[0].gemm;
   const bool is_low = takes_low_tiles(roster_for(op, tall).first_block[op.count], queue.card);
-  const Roster roster = roster_for(op, is_low ? low : tall);
-  const Tiling tiling =
-      tiling_of(roster.first_block[op.count], 1, op.parts[0].gemm.depth(), queue.card);
-  launch("find weight gradients", is_low ? weight_gradients<low> : weight_gradients<tall>, tiling,
-         queue, op, roster, queue.scratch);
+  with_element(first.a.element, [&]<class T>(T) {
+    const Roster roster = roster_for(op, is_low ? low : tallest<T>);
+    const Tiling tiling = tiling_of(roster.first_block[op.count], 1, first.depth(), queue.card);
+    launch("find weight gradients",
+           is_low ? weight_gradients<T, low> : weight_gradients<T, tallest<T>>, tiling, queue, op,
+           roster, queue.scratch);
+  });
 }
 
 }  // namespace lamina::cuda

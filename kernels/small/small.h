@@ -1,7 +1,7 @@
 #pragma once
 
-// Float32 products that are over in a few microseconds. For these cuBLAS leaves most of the card
-// idle, and each further launch costs as much as the arithmetic.
+// Products that are over in a few microseconds. For these cuBLAS leaves most of the card idle, and
+// each further launch costs as much as the arithmetic. That is in float32, whatever the elements.
 
 #include <variant>
 
@@ -20,7 +20,9 @@ struct SmallProduct {
   Sequel sequel = {};
 };
 
-/// Products whose left operand is transposed, side by side in one launch.
+inline bool is_weight_gradient(const Gemm& gemm) { return gemm.transpose_a && !gemm.transpose_b; }
+
+/// Such products, of one element type and with float32 results, side by side in one launch.
 struct WeightGradients {
   static constexpr int most = 8;
 

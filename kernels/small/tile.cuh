@@ -30,64 +30,69 @@ struct alignas(16) Slice {
 };
 
 /// One operand, as a warp reads it. Beyond its edges it is 0.
-template <int Lines>
+template <class T, int Lines>
 class Reader {
  public:
   /// A line is a row of the stored matrix if `by_rows`, and otherwise a column.
   __device__ __forceinline__ Reader(const View& view, bool by_rows, int first_line, int depth)
-      : data_(static_cast<const float*>(view.data) + first_line * (by_rows ? view.stride : 1)),
+      : data_(static_cast<const T*>(view.data) + first_line * (by_rows ? view.stride : 1)),
         rows_(by_rows ? view.rows - first_line : depth),
         cols_(by_rows ? depth : view.cols - first_line),
         stride_(view.stride),
-        aligned_reach_(has_aligned_rows(view.data, view.stride) ? cols_ + view.reach - view.cols
-                                                                : 0),
+        aligned_reach_(has_aligned_rows(data_, view.stride) ? cols_ + view.reach - view.cols : 0),
         by_rows_(by_rows),
         row_(by_rows ? lane() / 4 : lane() / (Lines / 4)),
         col_(4 * (by_rows ? lane() % 4 : lane() % (Lines / 4))) {}
 
-  /// Starts to load the slice from this depth.
+  /// Starts to load the slice from this depth. Converting it here would wait for the loads.
   __device__ __forceinline__ void fetch(int depth) {
     const int row = row_ + (by_rows_ ? 0 : depth);
     const int col = col_ + (by_rows_ ? depth : 0);
     const int step = by_rows_ ? rows_at_once : depths_at_once;
-    const float* from = data_ + row * stride_ + col;
+    const T* from = data_ + row * stride_ + col;
     kept_ = cols_ - col;
     const auto exists = [&](int i) { return row + i * step < rows_ && kept_ > 0; };
     if (col + 4 <= aligned_reach_) {
-      unrolled<packs>(
-          [&](int i) { packs_[i] = exists(i) ? load<4>(from + i * step * stride_) : Pack<4>{}; });
+      unrolled<packs>([&](int i) {
+        fetched_[i] = exists(i) ? *reinterpret_cast<const Raw*>(from + i * step * stride_) : Raw{};
+      });
       return;
     }
     unrolled<packs>([&](int i) {
-      packs_[i] = make_pack<4>(
-          [&](int j) { return exists(i) && j < kept_ ? from[i * step * stride_ + j] : 0.0f; });
+      unrolled<4>([&](int j) {
+        fetched_[i].elements[j] = exists(i) && j < kept_ ? from[i * step * stride_ + j] : T{};
+      });
     });
   }
 
   /// The column just past the stored matrix's last gets `beyond`.
-  __device__ __forceinline__ void deliver(Slice<Lines>& slice, float beyond = 0) {
+  __device__ __forceinline__ void deliver(Slice<Lines>& slice, float beyond = 0) const {
+    Pack<4> values[packs];
+    unrolled<packs>([&](int i) { values[i] = widened(fetched_[i]); });
     if (kept_ < 4) {
       unrolled<packs>([&](int i) {
-        packs_[i] = make_pack<4>([&](int j) {
-          return j < kept_ ? packs_[i][j] : j == kept_ ? beyond : 0;
+        values[i] = make_pack<4>([&](int j) {
+          return j < kept_ ? values[i][j] : j == kept_ ? beyond : 0;
         });
       });
     }
     if (by_rows_) {
       float* to = slice.at(col_, row_);
       unrolled<packs * 4>(
-          [&](int i) { to[i % 4 * Lines + i / 4 * rows_at_once] = packs_[i / 4][i % 4]; });
+          [&](int i) { to[i % 4 * Lines + i / 4 * rows_at_once] = values[i / 4][i % 4]; });
     } else {
-      unrolled<packs>([&](int i) { store(slice.at(row_ + i * depths_at_once, col_), packs_[i]); });
+      unrolled<packs>([&](int i) { store(slice.at(row_ + i * depths_at_once, col_), values[i]); });
     }
   }
 
  private:
+  using Raw = Stored<T, 4>;
+
   static constexpr int packs = slice_depth * Lines / (4 * warp_size);
   static constexpr int rows_at_once = Lines / packs;
   static constexpr int depths_at_once = slice_depth / packs;
 
-  const float* data_;  // This and the sizes count from the first line.
+  const T* data_;  // This and the sizes count from the first line.
   int rows_;
   int cols_;
   int stride_;
@@ -96,7 +101,7 @@ class Reader {
   int row_;  // Of this lane's first pack, within a slice as it is stored.
   int col_;
   int kept_ = 0;  // How many columns there are from that of the packs on.
-  Pack<4> packs_[packs];
+  Raw fetched_[packs];
 };
 
 /// A warp's shared memory.
@@ -111,9 +116,9 @@ union Workbench {
 
 /// The block's share of the tile of a b. Thread (x, y) gets pack x of row y, if y is under Rows.
 /// Where the lines of b are its columns, it gets one more that holds `beyond`.
-template <int Rows>
-__device__ __forceinline__ Pack<4> multiply_tile(Reader<Rows> a, Reader<tile_cols> b, int depth,
-                                                 float beyond = 0) {
+template <class T, int Rows>
+__device__ __forceinline__ Pack<4> multiply_tile(Reader<T, Rows> a, Reader<T, tile_cols> b,
+                                                 int depth, float beyond = 0) {
   constexpr int own_rows = Rows * tile_packs / warp_size;
   __shared__ Workbench<Rows> benches[block_warps];
   const int warp = thread_rank() / warp_size;

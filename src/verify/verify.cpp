@@ -54,9 +54,8 @@ Verdict run_check(const Check& check, Executor& executor, Precision precision) {
     run(shape);
     run({shape.rows, shape.cols, false});
   }
-  // On a GPU, no smaller product in these two precisions would reach cuBLAS.
-  const bool stores_floats = precision == Precision::fp32 || precision == Precision::tf32;
-  if (check.also_large && stores_floats) run(large_shape);
+  // On a GPU, no smaller product would reach cuBLAS.
+  if (check.also_large && (precision == Precision::fp32 || check.multiplies)) run(large_shape);
   return {check.name, precision, cases, outcome.error, outcome.limit, outcome.failure};
 }
 

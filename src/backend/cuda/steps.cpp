@@ -9,7 +9,7 @@ namespace {
 
 bool is_small_weight_gradient(const Op& op, const Card& card) {
   const auto* gemm = std::get_if<Gemm>(&op);
-  return gemm != nullptr && gemm->transpose_a && !gemm->transpose_b && is_small(*gemm, card);
+  return gemm != nullptr && is_weight_gradient(*gemm) && is_small(*gemm, card);
 }
 
 /// Relieves an op of summing the rows of `deltas`, if it does, and says where the sums belong.
