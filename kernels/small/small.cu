@@ -137,7 +137,7 @@ __global__ void __launch_bounds__(block_size, 2)
   const int row = blockIdx.y * Rows;
   const int col = blockIdx.x * tile_cols;
   const Place at(gemm.c, row, col, Rows);
-  follow<T>(sequel, result, at, [&](Pack<4>& sums) {
+  const auto multiply = [&](Pack<4>& sums) {
     sums = multiply_tile<T, Rows>({gemm.a, !gemm.transpose_a, row, depth},
                                   {gemm.b, gemm.transpose_b, col, depth}, depth);
     if (!add_shares(sums, at.has_row, scratch)) return false;
@@ -147,7 +147,16 @@ __global__ void __launch_bounds__(block_size, 2)
       unrolled<4>([&](int i) { sums[i] += more[i]; });
     }
     return true;
-  });
+  };
+  if constexpr (Rows == low) {
+    follow<T>(sequel, result, at, multiply);
+  } else if (Pack<4> found; multiply(found)) {
+    // A tall tile leaves no registers for what the sequel would load meanwhile.
+    follow<T>(sequel, result, at, [&](Pack<4>& sums) {
+      sums = found;
+      return true;
+    });
+  }
 }
 
 /// Which blocks have which part's tiles.
