@@ -1,6 +1,8 @@
 // LayerNorm and BatchNorm. Sums are taken of differences from the first value, which stay small
 // however large the values are. A row that is read again comes from the cache.
 
+#include "norms.h"
+#include "pointwise.cuh"
 #include "reduce.cuh"
 
 namespace lamina::cuda {
@@ -18,7 +20,8 @@ __device__ __forceinline__ float row_mean(int cols, Terms terms) {
 }
 
 template <class T, int N = widest_pack<T>>
-__global__ void __launch_bounds__(block_size) normalize_rows(const NormalizeRows op) {
+__global__ void __launch_bounds__(block_size)
+    normalize_rows(const NormalizeRows op, const Pointwise tail) {
   take_turn();
   for_each_row(op.x, [&](Index row, int cols) {
     const Row<T> x(op.x, row);
@@ -37,8 +40,8 @@ __global__ void __launch_bounds__(block_size) normalize_rows(const NormalizeRows
       const Pack<N> gap = centred(col, mean);
       const Pack<N> weight = load<N>(op.weight + col);
       const Pack<N> bias = load<N>(op.bias + col);
-      Row<T>(op.y, row).set(
-          col, make_pack<N>([&](int i) { return gap[i] * inverse * weight[i] + bias[i]; }));
+      Forward<T>(tail, col).take_over(
+          row, make_pack<N>([&](int i) { return gap[i] * inverse * weight[i] + bias[i]; }));
     });
     if (threadIdx.x != 0 || cols == 0) return;
     op.found.mean[row] = mean;
@@ -77,7 +80,8 @@ __global__ void __launch_bounds__(block_size, column_blocks_each)
 }
 
 template <class T, int N = widest_pack<T>>
-__global__ void __launch_bounds__(block_size) normalize_columns(const NormalizeColumns op) {
+__global__ void __launch_bounds__(block_size)
+    normalize_columns(const NormalizeColumns op, const Pointwise tail) {
   take_turn();
   const int col = first_pack() * N;
   if (col >= op.x.cols) return;
@@ -87,10 +91,11 @@ __global__ void __launch_bounds__(block_size) normalize_columns(const NormalizeC
   Pack<N> factor = load<N>(op.weight + col);
   unrolled<N>(
       [&](int i) { factor[i] *= op.training ? spread[i] : inverse_deviation(spread[i], op.eps); });
+  const Forward<T> forward(tail, col);
   for (Index row = first_row(); row < op.x.rows; row += row_step()) {
     const Pack<N> x = Row<T>(op.x, row)[col];
-    Row<T>(op.y, row).set(
-        col, make_pack<N>([&](int i) { return (x[i] - mean[i]) * factor[i] + bias[i]; }));
+    forward.take_over(row,
+                      make_pack<N>([&](int i) { return (x[i] - mean[i]) * factor[i] + bias[i]; }));
   }
 }
 
@@ -179,13 +184,24 @@ __global__ void __launch_bounds__(block_size) column_norm_input_gradient(const N
 }  // namespace
 
 void enqueue(const NormalizeRows& op, const Queue& queue) {
+  enqueue(Tailed<NormalizeRows>{op, {op.y, op.y}}, queue);
+}
+
+void enqueue(const Tailed<NormalizeRows>& tailed, const Queue& queue) {
+  const NormalizeRows& op = tailed.norm;
   with_element(op.x.element, [&]<class T>(T) {
     const Index packs = ceil_div(op.x.cols, widest_pack<T>);
-    launch("apply LayerNorm", normalize_rows<T>, tile_rows(op.x.rows, packs, queue), queue, op);
+    launch("apply LayerNorm", normalize_rows<T>, tile_rows(op.x.rows, packs, queue), queue, op,
+           tailed.tail);
   });
 }
 
 void enqueue(const NormalizeColumns& op, const Queue& queue) {
+  enqueue(Tailed<NormalizeColumns>{op, {op.y, op.y}}, queue);
+}
+
+void enqueue(const Tailed<NormalizeColumns>& tailed, const Queue& queue) {
+  const NormalizeColumns& op = tailed.norm;
   with_element(op.x.element, [&]<class T>(T) {
     const Index packs = ceil_div(op.x.cols, widest_pack<T>);
     if (op.training) {
@@ -194,7 +210,7 @@ void enqueue(const NormalizeColumns& op, const Queue& queue) {
              queue.scratch);
     }
     launch("apply BatchNorm", normalize_columns<T>, tile_elements(op.x.rows, packs, queue), queue,
-           op);
+           op, tailed.tail);
   });
 }
 

@@ -43,6 +43,12 @@ class Forward {
     Row<T, N>(op_.y, row).set(col_, make_pack<N>([&](int i) { return x[i] + skip[i]; }));
   }
 
+  /// The same for a pack of x that has yet to be written.
+  __device__ __forceinline__ void take_over(Index row, const Pack<N>& x) const {
+    if (op_.x.data != op_.y.data) Row<T, N>(op_.x, row).set(col_, x);
+    (*this)(row, x);
+  }
+
  private:
   const Pointwise& op_;
   int col_;

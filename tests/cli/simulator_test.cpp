@@ -75,6 +75,32 @@ TEST_F(CudaSimulator, AStepIsOneGraphOfFewNodesWithNoHostWork) {
   }
 }
 
+TEST_F(CudaSimulator, DeepProductsNormsAndResidualsTakeFewKernelsAndNeverStartCublas) {
+  folder.put(largest_feature(8, 2001, 5));
+  const auto run = [&](const std::string& device, int epochs) {
+    const std::string layers =
+        "33,tanh,300,layernorm,gelu,dropout:0.2,300,batchnorm,silu,residual:3,out";
+    return fit("--layers " + layers + " --validation 0 --batch-size 8 --device " + device +
+                   " --epochs " + std::to_string(epochs),
+               "GPUSIM_REPORT=report.json")
+        .json()["history"];
+  };
+  const auto host = [&] {
+    return nlohmann::json::parse(read_file(folder / "report.json"))["host"];
+  };
+  const auto want = run("reference", 2);
+  const auto expect_last_loss = [&](int epochs) {
+    const double loss = want[epochs - 1]["loss"];
+    EXPECT_NEAR(run("cuda", epochs)[epochs - 1]["loss"], loss, 1e-5 * loss);
+  };
+  expect_last_loss(1);
+  const int nodes_before = host()["graph_nodes_run"];
+  expect_last_loss(2);
+  // The gather, 7 products, the weight gradients, 3 for LayerNorm, 4 for BatchNorm and the update.
+  EXPECT_EQ(host()["graph_nodes_run"], nodes_before + 17);
+  EXPECT_LT(host()["peak_device_bytes"], 32 << 20) << "one of cuBLAS's workspaces";
+}
+
 TEST_F(CudaSimulator, AStepsKernelsAreCoalescedAndUseNoLocalMemory) {
   auto kernels = counts(2)["kernels"];
   const auto beside_cublas = counts(2, "GPUSIM_SMS=1 GPUSIM_LT=none")["kernels"];

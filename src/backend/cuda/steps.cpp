@@ -1,5 +1,7 @@
 #include "backend/cuda/steps.h"
 
+#include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "base/overloaded.h"
@@ -72,12 +74,24 @@ class Joiner {
     if (steps_.empty()) return false;
     if (auto* product = std::get_if<SmallProduct>(&steps_.back()))
       return try_to_join(*product, op, context_.card);
-    const auto* gemm = std::get_if<Gemm>(std::get_if<Op>(&steps_.back()));
+    const auto* last = std::get_if<Op>(&steps_.back());
     const auto* next = std::get_if<Pointwise>(&op);
-    if (gemm == nullptr || next == nullptr) return false;
-    auto fused = context_.blas().fuse(*gemm, *next, context_.stream);
-    if (fused) steps_.back() = std::move(*fused);
-    return fused.has_value();
+    if (last == nullptr || next == nullptr) return false;
+    std::optional<Step> both = joined(*last, *next);
+    if (both) steps_.back() = std::move(*both);
+    return both.has_value();
+  }
+
+  [[nodiscard]] std::optional<Step> joined(const Op& first, const Pointwise& next) const {
+    return match(first, [&]<class Kind>(const Kind& op) -> std::optional<Step> {
+      if constexpr (std::is_same_v<Kind, Gemm>) {
+        return context_.blas().fuse(op, next, context_.stream);
+      } else if constexpr (std::is_same_v<Kind, NormalizeRows> ||
+                           std::is_same_v<Kind, NormalizeColumns>) {
+        if (can_be_tail(op, next)) return Tailed<Kind>{op, next};
+      }
+      return std::nullopt;
+    });
   }
 
   const Context& context_;

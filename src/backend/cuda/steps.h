@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "backend/cuda/context.h"
+#include "norms.h"
 #include "small/small.h"
 
 namespace lamina::cuda {
 
 /// One launch or library call, which may stand for several ops.
-using Step = std::variant<Op, FusedProduct, SmallProduct, WeightGradients>;
+using Step = std::variant<Op, FusedProduct, SmallProduct, WeightGradients, Tailed<NormalizeRows>,
+                          Tailed<NormalizeColumns>>;
 
 /// The fewest steps that do what the ops do. It may run a product, to try cuBLASLt's kernel for it.
 std::vector<Step> steps_for(std::span<const Op> ops, const Context& context);
