@@ -2,15 +2,17 @@
 
 // One block's tile of a small product. The tile is small so that there are enough to fill the card,
 // and the warps share out its depth, in slices. Each brings its own slices through registers into
-// shared memory, and they meet only to add up their sums, in a fixed order.
+// shared memory, and they meet only to add up their sums, in a fixed order. Where tiles are still
+// too few, the blocks along z share out the depth of each.
 
-#include "launch.cuh"
-#include "pack.cuh"
+#include "reduce.cuh"
 
 namespace lamina::cuda::small {
 
 inline constexpr int tile_cols = 32;
 inline constexpr int slice_depth = 16;
+/// A slice for each warp.
+inline constexpr int turn_depth = block_warps * slice_depth;
 /// A block is this many threads across, and each ends with one pack of the tile.
 inline constexpr int tile_packs = tile_cols / 4;
 
@@ -28,67 +30,69 @@ struct alignas(16) Slice {
 };
 
 /// One operand, as a warp reads it. Beyond its edges it is 0.
-template <int Lines>
+template <class T, int Lines>
 class Reader {
  public:
   /// A line is a row of the stored matrix if `by_rows`, and otherwise a column.
-  __device__ __forceinline__ Reader(const View& view, bool by_rows, int first_line)
-      : data_(static_cast<const float*>(view.data) + first_line * (by_rows ? view.stride : 1)),
-        rows_(view.rows - (by_rows ? first_line : 0)),
-        cols_(view.cols - (by_rows ? 0 : first_line)),
+  __device__ __forceinline__ Reader(const View& view, bool by_rows, int first_line, int depth)
+      : data_(static_cast<const T*>(view.data) + first_line * (by_rows ? view.stride : 1)),
+        rows_(by_rows ? view.rows - first_line : depth),
+        cols_(by_rows ? depth : view.cols - first_line),
         stride_(view.stride),
-        aligned_reach_(is_aligned(view) ? cols_ + view.reach - view.cols : 0),
+        aligned_reach_(has_aligned_rows(data_, view.stride) ? cols_ + view.reach - view.cols : 0),
         by_rows_(by_rows),
         row_(by_rows ? lane() / 4 : lane() / (Lines / 4)),
         col_(4 * (by_rows ? lane() % 4 : lane() % (Lines / 4))) {}
 
-  /// Starts to load the slice from this depth.
+  /// Starts to load the slice from this depth. Converting it here would wait for the loads.
   __device__ __forceinline__ void fetch(int depth) {
     const int row = row_ + (by_rows_ ? 0 : depth);
     const int col = col_ + (by_rows_ ? depth : 0);
     const int step = by_rows_ ? rows_at_once : depths_at_once;
-    const float* from = data_ + row * stride_ + col;
+    const T* from = data_ + row * stride_ + col;
     kept_ = cols_ - col;
     const auto exists = [&](int i) { return row + i * step < rows_ && kept_ > 0; };
     if (col + 4 <= aligned_reach_) {
-      unrolled<packs>(
-          [&](int i) { packs_[i] = exists(i) ? load<4>(from + i * step * stride_) : Pack<4>{}; });
+      unrolled<packs>([&](int i) {
+        fetched_[i] = exists(i) ? *reinterpret_cast<const Raw*>(from + i * step * stride_) : Raw{};
+      });
       return;
     }
     unrolled<packs>([&](int i) {
-      packs_[i] = make_pack<4>(
-          [&](int j) { return exists(i) && j < kept_ ? from[i * step * stride_ + j] : 0.0f; });
+      unrolled<4>([&](int j) {
+        fetched_[i].elements[j] = exists(i) && j < kept_ ? from[i * step * stride_ + j] : T{};
+      });
     });
   }
 
   /// The column just past the stored matrix's last gets `beyond`.
-  __device__ __forceinline__ void deliver(Slice<Lines>& slice, float beyond = 0) {
+  __device__ __forceinline__ void deliver(Slice<Lines>& slice, float beyond = 0) const {
+    Pack<4> values[packs];
+    unrolled<packs>([&](int i) { values[i] = widened(fetched_[i]); });
     if (kept_ < 4) {
       unrolled<packs>([&](int i) {
-        packs_[i] = make_pack<4>([&](int j) {
-          return j < kept_ ? packs_[i][j] : j == kept_ ? beyond : 0;
+        values[i] = make_pack<4>([&](int j) {
+          return j < kept_ ? values[i][j] : j == kept_ ? beyond : 0;
         });
       });
     }
     if (by_rows_) {
       float* to = slice.at(col_, row_);
       unrolled<packs * 4>(
-          [&](int i) { to[i % 4 * Lines + i / 4 * rows_at_once] = packs_[i / 4][i % 4]; });
+          [&](int i) { to[i % 4 * Lines + i / 4 * rows_at_once] = values[i / 4][i % 4]; });
     } else {
-      unrolled<packs>([&](int i) { store(slice.at(row_ + i * depths_at_once, col_), packs_[i]); });
+      unrolled<packs>([&](int i) { store(slice.at(row_ + i * depths_at_once, col_), values[i]); });
     }
   }
 
  private:
+  using Raw = Stored<T, 4>;
+
   static constexpr int packs = slice_depth * Lines / (4 * warp_size);
   static constexpr int rows_at_once = Lines / packs;
   static constexpr int depths_at_once = slice_depth / packs;
 
-  __device__ __forceinline__ static bool is_aligned(const View& view) {
-    return reinterpret_cast<std::uintptr_t>(view.data) % 16 == 0 && view.stride % 4 == 0;
-  }
-
-  const float* data_;  // This and the sizes count from the first line.
+  const T* data_;  // This and the sizes count from the first line.
   int rows_;
   int cols_;
   int stride_;
@@ -97,7 +101,7 @@ class Reader {
   int row_;  // Of this lane's first pack, within a slice as it is stored.
   int col_;
   int kept_ = 0;  // How many columns there are from that of the packs on.
-  Pack<4> packs_[packs];
+  Raw fetched_[packs];
 };
 
 /// A warp's shared memory.
@@ -110,13 +114,12 @@ union Workbench {
   float sums[Rows][tile_cols];
 };
 
-/// The tile of a b, of which thread (x, y) gets pack x of row y, if y is under Rows. Where the
-/// lines of b are its columns, it gets one more that holds `beyond`.
-template <int Rows>
-__device__ __forceinline__ Pack<4> multiply_tile(Reader<Rows> a, Reader<tile_cols> b, int depth,
-                                                 float beyond = 0) {
+/// The block's share of the tile of a b. Thread (x, y) gets pack x of row y, if y is under Rows.
+/// Where the lines of b are its columns, it gets one more that holds `beyond`.
+template <class T, int Rows>
+__device__ __forceinline__ Pack<4> multiply_tile(Reader<T, Rows> a, Reader<T, tile_cols> b,
+                                                 int depth, float beyond = 0) {
   constexpr int own_rows = Rows * tile_packs / warp_size;
-  constexpr int depth_step = block_warps * slice_depth;
   __shared__ Workbench<Rows> benches[block_warps];
   const int warp = thread_rank() / warp_size;
   const int own_row = lane() / tile_packs * own_rows;
@@ -124,7 +127,7 @@ __device__ __forceinline__ Pack<4> multiply_tile(Reader<Rows> a, Reader<tile_col
   auto& slices = benches[warp].slices;
 
   Pack<4> sums[own_rows] = {};
-  int next = warp * slice_depth;
+  int next = blockIdx.z * turn_depth + warp * slice_depth;
   const auto fetch = [&] {
     if (next >= depth) return;
     a.fetch(next);
@@ -135,7 +138,7 @@ __device__ __forceinline__ Pack<4> multiply_tile(Reader<Rows> a, Reader<tile_col
   while (next < depth) {
     a.deliver(slices.a);
     b.deliver(slices.b, beyond);
-    next += depth_step;
+    next += gridDim.z * turn_depth;
     fetch();
     __syncwarp();
     unrolled<slice_depth>([&](int k) {
@@ -155,6 +158,27 @@ __device__ __forceinline__ Pack<4> multiply_tile(Reader<Rows> a, Reader<tile_col
     unrolled<4>([&](int i) { total[i] += part[i]; });
   });
   return total;
+}
+
+/// What a block leaves in the scratch memory for the others of its tile.
+inline constexpr int share_floats = 4 * block_size;
+
+/// Adds up the shares of a tile in the last of its blocks to finish, and returns whether this is
+/// it.
+__device__ __forceinline__ bool add_shares(Pack<4>& sums, bool has_row, Scratch* scratch) {
+  if (gridDim.z == 1) return true;
+  const unsigned tile = blockIdx.y * gridDim.x + blockIdx.x;
+  float* const shares = scratch->partials + tile * gridDim.z * share_floats + 4 * thread_rank();
+  if (has_row) store(shares + blockIdx.z * share_floats, sums);
+  if (!is_last_block(&scratch->tickets[tile], gridDim.z)) return false;
+  if (!has_row) return true;
+  sums = {};
+#pragma unroll 8
+  for (unsigned from = 0; from < gridDim.z; ++from) {
+    const Pack<4> share = load<4>(shares + from * share_floats);
+    unrolled<4>([&](int i) { sums[i] += share[i]; });
+  }
+  return true;
 }
 
 }  // namespace lamina::cuda::small

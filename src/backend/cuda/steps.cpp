@@ -1,5 +1,7 @@
 #include "backend/cuda/steps.h"
 
+#include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "base/overloaded.h"
@@ -9,7 +11,7 @@ namespace {
 
 bool is_small_weight_gradient(const Op& op, const Card& card) {
   const auto* gemm = std::get_if<Gemm>(&op);
-  return gemm != nullptr && gemm->transpose_a && !gemm->transpose_b && is_small(*gemm, card);
+  return gemm != nullptr && is_weight_gradient(*gemm) && is_small(*gemm, card);
 }
 
 /// Relieves an op of summing the rows of `deltas`, if it does, and says where the sums belong.
@@ -25,13 +27,6 @@ float* take_bias_gradient(Op& op, const View& deltas) {
       [](auto&) -> float* { return nullptr; });
 }
 
-SmallProduct::Sequel as_sequel(const Op& op) {
-  return match(op, []<class Kind>(const Kind& kind) -> SmallProduct::Sequel {
-    if constexpr (std::is_constructible_v<SmallProduct::Sequel, Kind>) return kind;
-    return {};
-  });
-}
-
 class Joiner {
  public:
   explicit Joiner(const Context& context) : context_(context) {}
@@ -45,6 +40,9 @@ class Joiner {
       add_gradient(*gemm);
     } else if (gemm != nullptr && is_small(*gemm, context_.card)) {
       steps_.emplace_back(SmallProduct{*gemm});
+    } else if (gemm != nullptr) {
+      context_.blas();  // It must not start within a capture.
+      steps_.emplace_back(op);
     } else if (!is_idle(op) && !try_to_join_last(op)) {
       steps_.emplace_back(op);
     }
@@ -74,19 +72,26 @@ class Joiner {
 
   bool try_to_join_last(const Op& op) {
     if (steps_.empty()) return false;
-    if (auto* product = std::get_if<SmallProduct>(&steps_.back())) {
-      const bool joins = std::holds_alternative<std::monostate>(product->sequel) &&
-                         can_follow(product->gemm, as_sequel(op), context_.card);
-      if (joins) product->sequel = as_sequel(op);
-      return joins;
-    }
-    const auto* gemm = std::get_if<Gemm>(std::get_if<Op>(&steps_.back()));
+    if (auto* product = std::get_if<SmallProduct>(&steps_.back()))
+      return try_to_join(*product, op, context_.card);
+    const auto* last = std::get_if<Op>(&steps_.back());
     const auto* next = std::get_if<Pointwise>(&op);
-    if (gemm == nullptr || next == nullptr) return false;
-    auto fused = context_.blas.fuse(*gemm, *next, context_.main_lane(context_.stream),
-                                    context_.side_workspace.get());
-    if (fused) steps_.back() = std::move(*fused);
-    return fused.has_value();
+    if (last == nullptr || next == nullptr) return false;
+    std::optional<Step> both = joined(*last, *next);
+    if (both) steps_.back() = std::move(*both);
+    return both.has_value();
+  }
+
+  [[nodiscard]] std::optional<Step> joined(const Op& first, const Pointwise& next) const {
+    return match(first, [&]<class Kind>(const Kind& op) -> std::optional<Step> {
+      if constexpr (std::is_same_v<Kind, Gemm>) {
+        return context_.blas().fuse(op, next, context_.stream);
+      } else if constexpr (std::is_same_v<Kind, NormalizeRows> ||
+                           std::is_same_v<Kind, NormalizeColumns>) {
+        if (can_be_tail(op, next)) return Tailed<Kind>{op, next};
+      }
+      return std::nullopt;
+    });
   }
 
   const Context& context_;
