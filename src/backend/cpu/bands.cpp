@@ -1,6 +1,7 @@
 #include "backend/cpu/bands.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <functional>
 
@@ -106,7 +107,7 @@ class Bands::Band {
   /// `gradients` are the op's members that say where its sums over rows go.
   template <class Kernel, std::size_t Count>
   void run_and_sum(Kernel& op, Index cols, float** const (&gradients)[Count]) const {
-    float* sums[Count] = {};
+    std::array<float*, Count> sums = {};
     for (std::size_t i = 0; i < Count; ++i) {
       if (*gradients[i] == nullptr) continue;
       sums[i] = sum_for(*gradients[i]);
@@ -114,8 +115,9 @@ class Bands::Band {
     }
     cpu::run(op, worker_.alone(rows_));
     for (std::size_t i = 0; i < Count; ++i) {
-      if (sums[i] != nullptr)
-        std::transform(sums[i], sums[i] + cols, *gradients[i], sums[i], std::plus());
+      float* const sum = sums[i];
+      if (sum == nullptr) continue;
+      for (Index col = 0; col < cols; ++col) sum[col] += (*gradients[i])[col];
     }
   }
 

@@ -45,9 +45,10 @@ class Worker {
   /// Adds up what all workers have in their scratch from `start` on, in a fixed order.
   void sum_scratches(Index start, std::span<float> total) const {
     std::copy_n(scratch_of(0) + start, total.size(), total.begin());
-    for (int other = 1; other < count_; ++other)
-      std::transform(total.begin(), total.end(), scratch_of(other) + start, total.begin(),
-                     std::plus());
+    for (int other = 1; other < count_; ++other) {
+      const float* const part = scratch_of(other) + start;
+      for (std::size_t i = 0; i < total.size(); ++i) total[i] += part[i];
+    }
   }
 
   void meet() const {
