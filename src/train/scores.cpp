@@ -49,48 +49,34 @@ class Mean {
   double count_ = 0;
 };
 
-/// How many of these sorted scores are under `score`. It has no branch to mispredict.
-std::size_t count_under(std::span<const double> scores, double score) {
-  std::size_t first = 0;
-  for (std::size_t size = scores.size(); size > 1; size -= size / 2)
-    first += static_cast<std::size_t>(scores[first + size / 2 - 1] < score) * (size / 2);
-  return first + static_cast<std::size_t>(scores[first] < score);
-}
-
 /// The chance that a positive row outscores a negative one. Only the positives are sorted, so all
 /// the classes together sort each row once.
 template <class Score, class IsPositive>
 std::optional<double> area_under_curve(const Scored& scored, Score score, IsPositive is_positive) {
   const Index rows = scored.data.rows();
-  std::vector<std::pair<double, double>> positives;  // Score and weight.
+  std::vector<std::pair<double, double>> positives;  // Score and weight, then weight up to there.
   for (Index row = 0; row < rows; ++row) {
     if (std::isnan(score(row))) return std::nullopt;
     if (is_positive(row)) positives.emplace_back(score(row), scored.weight(row));
   }
   std::ranges::sort(positives);
-  std::vector<double> levels;               // Their different scores,
-  std::vector<double> weight_before = {0};  // and the weight under each, and then in all.
-  for (const auto& [level, weight] : positives) {
-    if (levels.empty() || levels.back() != level) {
-      levels.push_back(level);
-      weight_before.push_back(weight_before.back());
-    }
-    weight_before.back() += weight;
-  }
-  const double positive_weight = weight_before.back();
-  if (positive_weight == 0) return std::nullopt;
+  double positive_weight = 0;
+  for (auto& [value, weight] : positives) weight = positive_weight += weight;
+  const auto weight_before = [&](auto at) {
+    return at == positives.begin() ? 0 : (at - 1)->second;
+  };
 
   double won = 0;
   double negative_weight = 0;
   for (Index row = 0; row < rows; ++row) {
     if (is_positive(row)) continue;
-    const std::size_t under = count_under(levels, score(row));
-    const bool ties = under < levels.size() && levels[under] == score(row);
-    const double lost = (weight_before[under] + weight_before[under + (ties ? 1 : 0)]) / 2;
+    const auto ties =
+        std::ranges::equal_range(positives, score(row), {}, &std::pair<double, double>::first);
+    const double lost = (weight_before(ties.begin()) + weight_before(ties.end())) / 2;
     won += scored.weight(row) * (positive_weight - lost);
     negative_weight += scored.weight(row);
   }
-  if (negative_weight == 0) return std::nullopt;
+  if (positive_weight == 0 || negative_weight == 0) return std::nullopt;
   return won / (positive_weight * negative_weight);
 }
 
