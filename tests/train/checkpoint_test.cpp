@@ -15,6 +15,7 @@ struct Outcome {
   Floats weights;
   std::vector<double> figures;
   History history;
+  double validation_loss = 0;  ///< Of the model that it ends with.
 };
 
 /// A fit that starts from nothing each time, as a new process would.
@@ -37,6 +38,7 @@ struct Script {
     Outcome outcome;
     outcome.history = Trainer(model, CrossEntropy{}, optimizer, trainer).fit(data, fit);
     outcome.weights = values_of(model);
+    outcome.validation_loss = Predictor(model, {Device::cpu()}).evaluate(validation).loss;
     for (const Epoch& epoch : outcome.history.epochs) {
       outcome.figures.insert(outcome.figures.end(),
                              {epoch.rate, epoch.train.loss, epoch.validation->loss,
@@ -163,6 +165,9 @@ TEST(CheckpointFile, ThatIsDamagedOrUnwritableIsAnError) {
 TEST(CheckpointFile, OfVersion1CarriesOn) {
   const TemporaryFolder folder;
   std::filesystem::copy("tests/train/checkpoint_1.safetensors", folder / "checkpoint");
+  const Outcome reopened = Script().run(4, Checkpoints{folder / "checkpoint", true});
+  EXPECT_NEAR(reopened.validation_loss,
+              reopened.history.epochs.at(reopened.history.kept_epoch - 1).validation->loss, 1e-5);
   const Outcome resumed = Script().run(10, Checkpoints{folder / "checkpoint", true});
   const Outcome whole = Script().run(10);
   EXPECT_EQ(resumed.history.resumed_epochs, 4);
