@@ -14,7 +14,7 @@ target_compile_options(lamina_emulator PRIVATE -O3 -fno-semantic-interposition)
 target_include_directories(lamina_emulator
                            PUBLIC .. $<TARGET_PROPERTY:lamina_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(lamina_emulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(lamina_emulator PRIVATE Boost::context fmt::fmt)
+target_link_libraries(lamina_emulator PRIVATE Boost::context fmt::fmt lamina_runtime)
 # clang-tidy looks for its settings beside the unity source, which is in the build folder.
 configure_file(.clang-tidy .clang-tidy COPYONLY)
 
@@ -36,7 +36,7 @@ set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 function(lamina_emulated_backend target)
   add_library(${target} MODULE ${kernels})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME lamina_cuda EXPORT_COMPILE_COMMANDS OFF)
-  target_link_libraries(${target} PRIVATE lamina_cuda_host lamina_emulated_code)
+  target_link_libraries(${target} PRIVATE lamina_cuda_host lamina_emulated_code lamina_runtime)
   target_link_options(${target} PRIVATE $<TARGET_PROPERTY:lamina_cuda,LINK_OPTIONS>)
 endfunction()
 
