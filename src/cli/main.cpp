@@ -63,7 +63,7 @@ Ending ending_of(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace lamina::cli;
-  const auto [status, complaint] = leave_ranks(ending_of(argc, argv));
-  if (!complaint.empty()) std::fputs(("lamina: " + complaint + "\n").c_str(), stderr);
-  return status;
+  const Ending ending = leave_ranks(ending_of(argc, argv));
+  if (!ending.complaint.empty()) std::fputs(("lamina: " + ending.complaint + "\n").c_str(), stderr);
+  return ending.status;
 }
