@@ -3,9 +3,12 @@
 #include <lamina/lamina.h>
 #include <lamina/mpi.h>
 
+#include <iostream>
 #include <print>
 
 using namespace lamina;
+
+namespace {
 
 bool learns(MPI_Comm ranks) {
   const std::shared_ptr<Communicator> communicator = mpi_communicator(ranks);
@@ -21,10 +24,15 @@ bool learns(MPI_Comm ranks) {
   return accuracy > 0.9;
 }
 
-int main(int argc, char** argv) {
+}  // namespace
+
+int main(int argc, char** argv) try {
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   const bool has_learnt = learns(MPI_COMM_WORLD);
   MPI_Finalize();
   return has_learnt ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  MPI_Abort(MPI_COMM_WORLD, 1);
 }

@@ -32,7 +32,9 @@ Neighbour this_process() {
 int own_threads(const Neighbour& self, std::span<const Neighbour> on_machine) {
   double cores = 0;
   for (int core = 0; core < CPU_SETSIZE; ++core) {
-    const auto runs_there = [&](const Neighbour& each) { return CPU_ISSET(core, &each.cores); };
+    const auto runs_there = [&](const Neighbour& each) {
+      return CPU_ISSET(core, &each.cores) != 0;
+    };
     if (runs_there(self))
       cores += 1 / static_cast<double>(std::ranges::count_if(on_machine, runs_there));
   }

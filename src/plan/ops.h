@@ -179,7 +179,7 @@ struct SumWeights {
     return is_label(label, classes) ? weight * class_weights[static_cast<Index>(label)] : 0;
   }
   LAMINA_ANYWHERE void finish(double sum) const {
-    *inverse = sum == 0 ? 0 : static_cast<float>(inverts ? 1 / sum : sum);
+    *inverse = static_cast<float>(inverts && sum != 0 ? 1 / sum : sum);
   }
 };
 

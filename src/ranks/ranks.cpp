@@ -28,7 +28,7 @@ Error as_error(const std::exception_ptr& failure) {
 /// Names and values in turn, each ended by a null.
 std::string packed(const Settings& settings) {
   std::string text;
-  for (const auto& [name, value] : settings) text += name + '\0' + value + '\0';
+  for (const auto& [name, value] : settings) text += fmt::format("{0}{2}{1}{2}", name, value, '\0');
   return text;
 }
 

@@ -50,7 +50,7 @@ class Ranks {
   /// them the results, merged in the order of the ranks.
   template <class Work, class Result = std::invoke_result_t<Work>,
             std::invocable<Result, Result> Merge>
-  Result together(Work work, Merge merge, Where where = Where::current()) const {
+  [[nodiscard]] Result together(Work work, Merge merge, Where where = Where::current()) const {
     static_assert(std::is_trivially_copyable_v<Result> && sizeof(Result) <= sizeof(Word::result));
     if (!communicator_) return work();
     Word own;

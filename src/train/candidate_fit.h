@@ -32,7 +32,7 @@ struct FitAllCall {
   bool is_stopped = false;
 
   /// Keeps an error as a candidate's failure, unless it would be everyone's.
-  void fail(std::size_t candidate, const Error& error) {
+  void fail(std::size_t candidate, const Error& error) const {
     if (error.kind() == ErrorKind::device) throw error;
     results[candidate].failure = error;
   }

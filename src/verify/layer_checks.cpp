@@ -189,17 +189,38 @@ void layer_norm(Trial& trial) {
              norm.gradient(trial, Axis::row)});
 }
 
-void batch_norm(Trial& trial, bool training) {
+/// As three ranks would, of which the last two have copies of the same rows.
+ColumnMoments measure_in_parts(Trial& trial, const View& x, std::vector<Op>& ops) {
+  const Index stride = round_up(x.cols, vector_padding);
+  const Operand table = trial.blank_vector(9 * stride);
+  trial.allow_changes(table.view);
+  const ColumnMoments moments = {table.floats(), stride, 3};
+  View first = x;
+  View rest = x;
+  first.rows = trial.dice.from(1, x.rows - 1);
+  rest.rows -= first.rows;
+  rest.data = static_cast<std::byte*>(x.data) + first.rows * x.stride * size_of(x.element);
+  ops.emplace_back(MeasureColumns{first, {moments.part(0, 0), stride}});
+  for (const int rank : {1, 2})
+    ops.emplace_back(MeasureColumns{rest, {moments.part(rank, 0), stride}, 0.5f});
+  return moments;
+}
+
+void batch_norm(Trial& trial, bool training, bool in_parts = false) {
   constexpr float momentum = 0.25f;
   training = training && trial.rows > 1;
+  in_parts = in_parts && training;
   const Norm norm(trial, Axis::column);
   const Operand mean = trial.column_vector();
   const Operand variance = trial.column_vector(0.5f, 2);
   const Operand count = trial.vector({1, 1, {41}});
   const View y = trial.blank(trial.rows, trial.cols, trial.element);
-  std::vector<Op> ops = {NormalizeColumns{norm.x.view, y, norm.weight.floats(), norm.bias.floats(),
-                                          Norm::eps, norm.found, training, momentum, mean.floats(),
-                                          variance.floats(), count.floats()}};
+  std::vector<Op> ops;
+  const ColumnMoments measured =
+      in_parts ? measure_in_parts(trial, norm.x.view, ops) : ColumnMoments{};
+  ops.emplace_back(NormalizeColumns{norm.x.view, y, norm.weight.floats(), norm.bias.floats(),
+                                    Norm::eps, norm.found, training, momentum, mean.floats(),
+                                    variance.floats(), count.floats(), measured});
 
   const Table& x = norm.x.values;
   ColumnStatistics running = {mean.values, variance.values};
@@ -211,7 +232,12 @@ void batch_norm(Trial& trial, bool training) {
     trial.expect_flat("the running mean", mean.view, running.mean);
     trial.expect_flat("the running variance", variance.view, running.variance);
     trial.expect_flat("the batch count", count.view, {1, 1, {42}});
-    ops.emplace_back(norm.gradient(trial, Axis::column));
+    NormGradient gradient = norm.gradient(trial, Axis::column);
+    if (in_parts) {
+      std::get<NormGradient>(ops.emplace_back(gradient)).dx = {};
+      gradient.summed_rows = trial.rows;
+    }
+    ops.emplace_back(gradient);
   }
   trial.run(ops);
 }
@@ -226,6 +252,7 @@ std::vector<Check> layer_checks() {
       {"dropout gradient", [](Trial& trial) { pointwise_gradient(trial, {}, true); }, true},
       {"layernorm", layer_norm, true},
       {"batchnorm training", [](Trial& trial) { batch_norm(trial, true); }, true},
+      {"batchnorm over ranks", [](Trial& trial) { batch_norm(trial, true, true); }},
       {"batchnorm inference", [](Trial& trial) { batch_norm(trial, false); }},
   };
   for (const bool sparse : {false, true}) {

@@ -14,14 +14,15 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 
 # By component, which leaves the manifest of a real install as it is.
-for component in library cuda development program; do
+for component in library cuda development program mpi; do
   quietly cmake --install "$build" --prefix "$work/first" --component lamina_$component
 done
 mv first prefix
 library=$(find "$work/prefix" -name liblamina.so)
 
 ! grep -rIlF -e "$source" -e "$build" -e "$work" prefix || fail "these files hold absolute paths"
-! grep -rhE '^#include *[<"]' prefix/include | grep -vE '"lamina/|<\w+>|<std\w+\.h>' ||
+! grep -rl '^#include "lamina/mpi.h"' prefix/include || fail "these headers would make everyone need MPI"
+! grep -rhE --exclude=mpi.h '^#include *[<"]' prefix/include | grep -vE '"lamina/|<\w+>|<std\w+\.h>' ||
   fail "the headers include more than the standard library"
 [[ $(objdump --private-headers "$library") =~ SONAME\ +liblamina\.so\.[0-9]+\.[0-9]+ ]] ||
   fail "the soname has no version"
